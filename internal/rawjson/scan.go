@@ -1,0 +1,67 @@
+package rawjson
+
+import "bytes"
+
+// The functions here find where a value ends. They rely on Check for the
+// grammar, and on other input promise only to stay in bounds and to advance.
+
+func skipSpace(doc []byte, at int) int {
+	for at < len(doc) && doc[at] <= ' ' {
+		at++
+	}
+	return at
+}
+
+// stringEnd returns the index after the string whose opening quote is at start.
+func stringEnd(doc []byte, start int) int {
+	for at := start + 1; ; {
+		next := bytes.IndexByte(doc[at:], '"')
+		if next < 0 {
+			return len(doc)
+		}
+		at += next + 1
+		backslashes := 0
+		for doc[at-2-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return at
+		}
+	}
+}
+
+// valueEnd returns the index after the value at start, and how deep it nests.
+func valueEnd(doc []byte, start int) (end, deepest int) {
+	if start >= len(doc) {
+		return len(doc), 0
+	}
+	switch doc[start] {
+	case '"':
+		return stringEnd(doc, start), 0
+	case '{', '[':
+		return containerEnd(doc, start)
+	}
+	end = start + 1
+	for end < len(doc) && doc[end] > ' ' && doc[end] != ',' && doc[end] != '}' && doc[end] != ']' {
+		end++
+	}
+	return end, 0
+}
+
+func containerEnd(doc []byte, start int) (end, deepest int) {
+	depth := 0
+	for at := start; at < len(doc); at++ {
+		switch doc[at] {
+		case '"':
+			at = stringEnd(doc, at) - 1
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+		case '}', ']':
+			if depth--; depth == 0 {
+				return at + 1, deepest
+			}
+		}
+	}
+	return len(doc), deepest
+}

@@ -1,0 +1,298 @@
+package task
+
+import (
+	"time"
+
+	"mcp-a2a-bridge/internal/rawjson"
+)
+
+// The readers here take A2A's JSON in every spelling: version 1.0, ProtoJSON's
+// snake_case names and numbered enums, and version 0.3 on JSON-RPC and on REST.
+// They report wrong types to r, and leave it to the caller to require fields.
+
+// ParseState returns the state of any version's name for it, or "".
+func ParseState(name string) State {
+	switch name {
+	case "TASK_STATE_SUBMITTED", "submitted", "1":
+		return Submitted
+	case "TASK_STATE_WORKING", "working", "2":
+		return Working
+	case "TASK_STATE_COMPLETED", "completed", "3":
+		return Completed
+	case "TASK_STATE_FAILED", "failed", "4":
+		return Failed
+	case "TASK_STATE_CANCELED", "TASK_STATE_CANCELLED", "canceled", "cancelled", "5":
+		return Canceled
+	case "TASK_STATE_INPUT_REQUIRED", "input-required", "input_required", "6":
+		return InputRequired
+	case "TASK_STATE_REJECTED", "rejected", "7":
+		return Rejected
+	case "TASK_STATE_AUTH_REQUIRED", "auth-required", "auth_required", "8":
+		return AuthRequired
+	}
+	return ""
+}
+
+// ReadEnum returns an enum's name, or its number as text.
+func ReadEnum(r *rawjson.Reader) string {
+	if r.Kind() == '0' {
+		return string(r.Raw())
+	}
+	return r.Str()
+}
+
+func readRole(r *rawjson.Reader) Role {
+	switch ReadEnum(r) {
+	case "ROLE_USER", "user", "1":
+		return RoleUser
+	case "ROLE_AGENT", "agent", "2":
+		return RoleAgent
+	}
+	return ""
+}
+
+// readTime takes a time without a zone, as Python writes it, for UTC. One that
+// cannot be read is left out: it is no reason to lose an answer.
+func readTime(r *rawjson.Reader) time.Time {
+	text := rawjson.NewReader(r.Raw()).Str()
+	at, err := time.Parse(time.RFC3339Nano, text)
+	if err != nil {
+		at, _ = time.Parse(time.RFC3339Nano, text+"Z")
+	}
+	return at
+}
+
+func readParts(r *rawjson.Reader) []Part {
+	var parts []Part
+	for range r.Array() {
+		parts = append(parts, Part{})
+		parts[len(parts)-1].read(r)
+	}
+	return parts
+}
+
+func (p *Part) read(r *rawjson.Reader) {
+	for name := range r.Object() {
+		switch name {
+		case "text":
+			p.Text = r.Text()
+		case "data":
+			p.Data = r.Raw()
+		case "metadata":
+			p.Metadata = r.RawObject()
+		case "file":
+			for name := range r.Object() {
+				p.readFileMember(name, r)
+			}
+		default:
+			p.readFileMember(name, r)
+		}
+	}
+	switch {
+	case p.Text != nil || p.Raw != nil || p.URL != "":
+		// Some SDKs write every unset field as null.
+		if p.Data.Kind() == 'n' {
+			p.Data = nil
+		}
+		if p.Data != nil || p.Text != nil && (p.Raw != nil || p.URL != "") {
+			r.Fail("is in a part with more than one of text, raw, url and data")
+		}
+	case p.Data == nil:
+		r.Fail("needs one of text, raw, url and data in each part")
+	}
+}
+
+func (p *Part) readFileMember(name string, r *rawjson.Reader) {
+	switch name {
+	case "raw", "bytes", "fileWithBytes", "file_with_bytes":
+		p.Raw = r.Text()
+	case "url", "uri", "fileWithUri", "file_with_uri":
+		p.URL = r.Str()
+	case "filename", "name":
+		p.Filename = r.Str()
+	case "mediaType", "media_type", "mimeType", "mime_type":
+		p.MediaType = r.Str()
+	}
+}
+
+// ReadMessage reads a message; nil for null.
+func ReadMessage(r *rawjson.Reader) *Message {
+	if r.Kind() == 'n' {
+		r.Raw()
+		return nil
+	}
+	m := new(Message)
+	for name := range r.Object() {
+		switch name {
+		case "messageId", "message_id":
+			m.ID = r.Str()
+		case "contextId", "context_id":
+			m.ContextID = r.Str()
+		case "taskId", "task_id":
+			m.TaskID = r.Str()
+		case "role":
+			m.Role = readRole(r)
+		case "parts", "content":
+			m.Parts = readParts(r)
+		case "metadata":
+			m.Metadata = r.RawObject()
+		case "extensions":
+			m.Extensions = r.Strings()
+		case "referenceTaskIds", "reference_task_ids":
+			m.ReferenceTaskIDs = r.Strings()
+		}
+	}
+	return m
+}
+
+func (a *Artifact) read(r *rawjson.Reader) {
+	for name := range r.Object() {
+		switch name {
+		case "artifactId", "artifact_id":
+			a.ID = r.Str()
+		case "name":
+			a.Name = r.Str()
+		case "description":
+			a.Description = r.Str()
+		case "parts":
+			a.Parts = readParts(r)
+		case "metadata":
+			a.Metadata = r.RawObject()
+		case "extensions":
+			a.Extensions = r.Strings()
+		}
+	}
+}
+
+// ReadStatus reads a status. A state that A2A does not have is left empty.
+func ReadStatus(r *rawjson.Reader) Status {
+	var s Status
+	for name := range r.Object() {
+		switch name {
+		case "state":
+			s.State = ParseState(ReadEnum(r))
+		case "message", "update":
+			s.Message = ReadMessage(r)
+		case "timestamp":
+			s.Timestamp = readTime(r)
+		}
+	}
+	return s
+}
+
+// ReadTask reads a task.
+func ReadTask(r *rawjson.Reader) *Task {
+	t := new(Task)
+	for name := range r.Object() {
+		switch name {
+		case "id":
+			t.ID = r.Str()
+		case "contextId", "context_id":
+			t.ContextID = r.Str()
+		case "status":
+			t.Status = ReadStatus(r)
+		case "artifacts":
+			for i := range r.Array() {
+				t.Artifacts = append(t.Artifacts, Artifact{})
+				t.Artifacts[i].read(r)
+			}
+		case "history":
+			for range r.Array() {
+				if message := ReadMessage(r); message != nil {
+					t.History = append(t.History, message)
+				}
+			}
+		case "metadata":
+			t.Metadata = r.RawObject()
+		}
+	}
+	return t
+}
+
+// ReadEvent reads a StreamResponse or a SendMessageResponse. Version 0.3's
+// JSON-RPC does not wrap them: see [ReadBareEvent].
+func ReadEvent(r *rawjson.Reader) Event {
+	var e Event
+	for name := range r.Object() {
+		if r.Kind() == 'n' {
+			continue
+		}
+		switch name {
+		case "task":
+			e.Task = ReadTask(r)
+		case "message", "msg":
+			e.Message = ReadMessage(r)
+		case "statusUpdate", "status_update":
+			e.Status = readStatusUpdate(r)
+		case "artifactUpdate", "artifact_update":
+			e.Artifact = readArtifactUpdate(r)
+		}
+	}
+	return e
+}
+
+// ReadBareEvent reads an event that has no wrapper, by its "kind" or, where
+// that is missing, its members. The event is empty if doc is none.
+func ReadBareEvent(doc []byte) (Event, error) {
+	var kind string
+	has := map[string]bool{}
+	for name, value := range rawjson.Members(doc) {
+		if has[name] = value.Kind() != 'n'; name == "kind" {
+			kind = rawjson.GetString(value)
+		}
+	}
+	var e Event
+	switch r := rawjson.NewReader(doc); {
+	case kind == "artifact-update", kind == "" && has["artifact"]:
+		e.Artifact = readArtifactUpdate(r)
+		return e, r.Err()
+	case kind == "task", kind == "" && has["status"] && has["id"]:
+		e.Task = ReadTask(r)
+		return e, r.Err()
+	case kind == "status-update", kind == "" && has["status"]:
+		e.Status = readStatusUpdate(r)
+		return e, r.Err()
+	case kind == "message", kind == "" && has["parts"]:
+		e.Message = ReadMessage(r)
+		return e, r.Err()
+	}
+	return e, nil
+}
+
+func readStatusUpdate(r *rawjson.Reader) *StatusUpdate {
+	u := new(StatusUpdate)
+	for name := range r.Object() {
+		switch name {
+		case "taskId", "task_id":
+			u.TaskID = r.Str()
+		case "contextId", "context_id":
+			u.ContextID = r.Str()
+		case "status":
+			u.Status = ReadStatus(r)
+		case "metadata":
+			u.Metadata = r.RawObject()
+		}
+	}
+	return u
+}
+
+func readArtifactUpdate(r *rawjson.Reader) *ArtifactUpdate {
+	u := new(ArtifactUpdate)
+	for name := range r.Object() {
+		switch name {
+		case "taskId", "task_id":
+			u.TaskID = r.Str()
+		case "contextId", "context_id":
+			u.ContextID = r.Str()
+		case "artifact":
+			u.Artifact.read(r)
+		case "append":
+			u.Append = r.Bool()
+		case "lastChunk", "last_chunk":
+			u.LastChunk = r.Bool()
+		case "metadata":
+			u.Metadata = r.RawObject()
+		}
+	}
+	return u
+}
