@@ -99,6 +99,22 @@ func (p *Part) read(r *rawjson.Reader) {
 		}
 	case p.Data == nil:
 		r.Fail("needs one of text, raw, url and data in each part")
+	default:
+		p.UnwrapData()
+	}
+}
+
+// WrappedDataKey, in a part's metadata, is the official SDKs' mark for data that
+// is not an object and was put under "value" for the sake of version 0.3.
+const WrappedDataKey = "data_part_compat"
+
+// UnwrapData restores data that is marked with [WrappedDataKey].
+func (p *Part) UnwrapData() {
+	if p.Metadata == nil || !rawjson.GetBool(p.Metadata, WrappedDataKey) {
+		return
+	}
+	if value := rawjson.Get(p.Data, "value"); value != nil {
+		p.Data, p.Metadata = value, rawjson.Without(p.Metadata, WrappedDataKey)
 	}
 }
 
