@@ -47,6 +47,31 @@ type Host struct {
 	LogLevel string         `json:"logLevel,omitzero"`
 }
 
+// Write writes h in the form that the bus and our extension carry.
+func (h *Host) Write(w *rawjson.Writer) {
+	w.BeginObject()
+	w.Member("capabilities", h.Capabilities)
+	w.Member("meta", h.Meta)
+	w.OptStr("logLevel", h.LogLevel)
+	w.EndObject()
+}
+
+// ReadHost reads what [Host.Write] wrote.
+func ReadHost(r *rawjson.Reader) *Host {
+	h := new(Host)
+	for name := range r.Object() {
+		switch name {
+		case "capabilities":
+			h.Capabilities = r.RawObject()
+		case "meta":
+			h.Meta = r.RawObject()
+		case "logLevel":
+			h.LogLevel = r.Str()
+		}
+	}
+	return h
+}
+
 // TasksExtension is the name of MCP's tasks extension.
 const TasksExtension = "io.modelcontextprotocol/tasks"
 
