@@ -49,7 +49,11 @@ func structFromProto(object *structpb.Struct) (jsontext.Value, error) {
 }
 
 // A conversion keeps its first failure, so that its steps read as plain copies.
-type conversion struct{ err error }
+type conversion struct {
+	err error
+	// maxDepth limits the nesting of values from protobuf; zero means the default.
+	depth, maxDepth int
+}
 
 func (c *conversion) fail(format string, args ...any) {
 	if c.err == nil {

@@ -1,6 +1,8 @@
 package a2aside
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -83,6 +85,12 @@ func (c *fromProto) object(object *structpb.Struct) jsontext.Value {
 }
 
 func (c *fromProto) value(w *rawjson.Writer, value *structpb.Value) {
+	if limit := cmp.Or(c.maxDepth, rawjson.DefaultMaxDepth); c.depth > limit {
+		c.err = fmt.Errorf("%w: the limit is %d levels", rawjson.ErrTooDeep, limit)
+		return
+	}
+	c.depth++
+	defer func() { c.depth-- }()
 	switch kind := value.GetKind().(type) {
 	case *structpb.Value_StructValue:
 		// Sorted, so that a message that is sent again reads the same.

@@ -1,0 +1,173 @@
+package a2aside
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/task"
+)
+
+// cardCacheControl is short, since a server's tools change while it runs.
+const cardCacheControl = "public, max-age=60"
+
+// ServeCard answers a request for the public Agent Card of one upstream, or of
+// [task.AllServers]. It needs no caller.
+func (s *Server) ServeCard(w http.ResponseWriter, r *http.Request, upstream string) {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		s.restExchange(w, r).refuseMethod(http.MethodGet, http.MethodHead)
+		return
+	}
+	published, err := s.publicCard(r, upstream)
+	if err != nil {
+		s.restExchange(w, r).fail(err)
+		return
+	}
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Cache-Control", cardCacheControl)
+	header.Set("ETag", published.etag)
+	http.ServeContent(w, r, "", published.since, bytes.NewReader(published.doc))
+}
+
+// A publishedCard is a card as written for one address.
+type publishedCard struct {
+	origin string
+	doc    []byte
+	etag   string
+	since  time.Time
+}
+
+type publishedKey struct {
+	server   *Server
+	upstream string
+}
+
+func (s *Server) publicCard(r *http.Request, upstream string) (*publishedCard, error) {
+	origin := s.origin(r)
+	publish := func(card *agentcard.Card) *publishedCard {
+		doc := s.asOurs(card, origin, upstream).Write()
+		return &publishedCard{origin: origin, doc: doc, etag: fmt.Sprintf(`"%.16x"`, sha256.Sum256(doc)), since: time.Now()}
+	}
+	if s.options.Private {
+		return publish(placeholderCard()), nil
+	}
+	card, err := s.hub.Card(r.Context(), &newInbound(r, r.Header, upstream).Call)
+	if err != nil {
+		return nil, err
+	}
+	// Clients choose the Host, so only the latest is kept.
+	latest := agentcard.Derive(card, publishedKey{s, upstream}, func(*agentcard.Card) *atomic.Pointer[publishedCard] {
+		return new(atomic.Pointer[publishedCard])
+	})
+	published := latest.Load()
+	if published == nil || published.origin != origin {
+		published = publish(card)
+		latest.Store(published)
+	}
+	return published, nil
+}
+
+// placeholderCard is the same for every name, so it does not tell which exist.
+func placeholderCard() *agentcard.Card {
+	return &agentcard.Card{
+		Name: "bridge", Version: "1", Description: "An agent that shows its skills to callers with credentials.",
+		Skills: []agentcard.Skill{{
+			ID: "sign-in", Name: "Sign in to see the skills", Tags: []string{"placeholder"},
+			Description: "Ask for the extended Agent Card with your credentials. It lists the skills that you may use.",
+		}},
+	}
+}
+
+func (s *Server) extendedCard(ctx context.Context, in *inbound) (jsontext.Value, error) {
+	if !s.options.Private {
+		return nil, task.Errorf(task.UnsupportedOperation, "this agent has no extended card; its public card lists every skill")
+	}
+	card, err := s.hub.Card(ctx, &in.Call)
+	if err != nil {
+		return nil, err
+	}
+	card = s.asOurs(card, s.origin(in.http), in.Upstream)
+	if in.version == version03 {
+		return card.Write(), nil
+	}
+	return card.WriteV1(), nil
+}
+
+// asOurs returns an upstream's card with the bridge's own address, security and
+// capabilities, which are the same whatever the upstream can do.
+func (s *Server) asOurs(card *agentcard.Card, origin, upstream string) *agentcard.Card {
+	card = card.Clone()
+	card.Interfaces = interfacesAt(origin, upstream)
+	card.Streaming, card.PushNotifications, card.ExtendedCard = true, true, s.options.Private
+	card.SecuritySchemes, card.SecurityRequirements = s.options.SecuritySchemes, s.options.SecurityRequirements
+	if card.Extension(agentcard.StructuredInputExtension) == nil {
+		card.Extensions = append(card.Extensions, agentcard.Extension{
+			URI: agentcard.StructuredInputExtension, Description: "Questions come with a JSON Schema for their answer.",
+		})
+	}
+	return card
+}
+
+func (s *Server) origin(r *http.Request) string {
+	switch {
+	case s.options.PublicURL != "":
+		return s.options.PublicURL
+	case r.TLS != nil:
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
+// interfacesAt lists the bindings, the fastest first.
+func interfacesAt(origin, upstream string) []agentcard.Interface {
+	base, tenant := origin+"/a2a", ""
+	if upstream != task.AllServers {
+		base, tenant = base+"/"+url.PathEscape(upstream), upstream
+	}
+	interfaces := []agentcard.Interface{
+		{URL: base, Binding: agentcard.BindingJSONRPC, Version: version10},
+		{URL: base, Binding: agentcard.BindingREST, Version: version10},
+	}
+	// gRPC has no base path, so it cannot be reached behind one.
+	if at, err := url.Parse(origin); err == nil && at.Path == "" {
+		port := "80"
+		if at.Scheme == "https" {
+			port = "443"
+		}
+		address := net.JoinHostPort(at.Hostname(), cmp.Or(at.Port(), port))
+		interfaces = append(interfaces, agentcard.Interface{URL: address, Binding: agentcard.BindingGRPC, Version: version10, Tenant: tenant})
+	}
+	return append(interfaces,
+		agentcard.Interface{URL: "ws" + strings.TrimPrefix(base, "http") + "/ws", Binding: agentcard.BindingWebSocket, Version: version10},
+		agentcard.Interface{URL: base, Binding: agentcard.BindingJSONRPC, Version: version03},
+	)
+}
+
+// activated returns, for the response's header, those of the extensions asked
+// for that the bridge speaks or that the upstream declares.
+func (s *Server) activated(ctx context.Context, in *inbound) string {
+	foreign := func(uri string) bool {
+		return uri != agentcard.MCPExtension && uri != agentcard.SchemasExtension && uri != agentcard.StructuredInputExtension
+	}
+	active := in.Extensions
+	if slices.ContainsFunc(active, foreign) {
+		card, err := s.hub.Card(ctx, &in.Call) // The operation itself reports an upstream that is down.
+		active = slices.DeleteFunc(slices.Clone(active), func(uri string) bool {
+			return foreign(uri) && (err != nil || card.Extension(uri) == nil)
+		})
+	}
+	return strings.Join(active, ", ")
+}

@@ -1,0 +1,290 @@
+package a2aside
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gorilla/websocket"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+const (
+	// socketIdleTimeout closes a WebSocket that has had no call for so long.
+	socketIdleTimeout = 5 * time.Minute
+	// socketCloseTimeout is how long a client has to answer a close.
+	socketCloseTimeout = time.Second
+)
+
+// A servedSocket is one client's WebSocket. Its handler's goroutine reads, one
+// more pings, and each call has its own.
+type servedSocket struct {
+	server   *Server
+	conn     *websocket.Conn
+	request  *http.Request
+	header   http.Header // the service parameters of the whole connection
+	upstream string
+
+	writing sync.Mutex
+
+	mu       sync.Mutex
+	calls    map[string]*socketCall // by id, as it was written
+	lastUsed time.Time
+}
+
+type socketCall struct {
+	id      jsontext.Value
+	streams bool
+	stop    context.CancelFunc
+}
+
+func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request, upstream string) {
+	err := requireVersion10(askedVersion(r))
+	if !slices.Contains(websocket.Subprotocols(r), wsSubprotocol) {
+		err = task.Errorf(task.InvalidRequest, "this path takes a WebSocket with the subprotocol %s", wsSubprotocol)
+	}
+	if err != nil {
+		s.restExchange(w, r).fail(err)
+		return
+	}
+	upgrader := websocket.Upgrader{
+		Subprotocols:     []string{wsSubprotocol},
+		HandshakeTimeout: s.options.WriteTimeout,
+		CheckOrigin:      func(*http.Request) bool { return true }, // That was done in front of the Server.
+	}
+	conn, err := upgrader.Upgrade(w, r, nil)
+	if err != nil {
+		return // Upgrade has answered.
+	}
+	header := r.Header.Clone()
+	if header[headerExtensions] == nil {
+		header[headerExtensions] = r.URL.Query()["A2A-Extensions"] // A browser cannot set headers.
+	}
+	socket := &servedSocket{
+		server: s, conn: conn, request: r, header: header, upstream: upstream,
+		calls: map[string]*socketCall{}, lastUsed: time.Now(),
+	}
+	socket.serve()
+}
+
+func (s *servedSocket) serve() {
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer s.conn.Close()
+	ctx, cancel := s.server.untilClosed(s.request.Context())
+	defer cancel()
+
+	heard := func(string) error {
+		return s.conn.SetReadDeadline(time.Now().Add(s.server.options.Heartbeat + s.server.options.WriteTimeout))
+	}
+	s.conn.SetPongHandler(heard)
+	s.conn.SetReadLimit(s.server.options.MaxRequestBytes)
+	reading := make(chan struct{})
+	defer close(reading)
+	running.Go(func() { s.keepAlive(ctx, reading) })
+	for heard("") == nil {
+		switch kind, doc, err := s.conn.ReadMessage(); {
+		case err != nil:
+			return
+		case kind != websocket.TextMessage:
+			s.sayClose(websocket.CloseUnsupportedData, "send each call as a text message")
+			return
+		case !utf8.Valid(doc):
+			s.sayClose(websocket.CloseInvalidFramePayloadData, "the message is not UTF-8")
+			return
+		default:
+			s.receive(ctx, doc, &running)
+		}
+	}
+}
+
+// keepAlive pings, and closes the socket once it is idle or the server closes.
+func (s *servedSocket) keepAlive(ctx context.Context, reading <-chan struct{}) {
+	ticker := time.NewTicker(s.server.options.Heartbeat)
+	defer ticker.Stop()
+	for ctx.Err() == nil && !s.idle() {
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			// A ping that fails gets no pong, which ends the reading.
+			_ = s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(s.server.options.WriteTimeout))
+		}
+	}
+	s.sayClose(websocket.CloseGoingAway, "connect again, and subscribe to the tasks that are still running")
+	select {
+	case <-reading:
+	case <-time.After(socketCloseTimeout):
+		s.conn.Close()
+	}
+}
+
+func (s *servedSocket) idle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.calls) == 0 && time.Since(s.lastUsed) > socketIdleTimeout
+}
+
+func (s *servedSocket) sayClose(code int, reason string) {
+	// The socket is closed whether or not the client hears why.
+	_ = s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(socketCloseTimeout))
+}
+
+func (s *servedSocket) receive(ctx context.Context, doc []byte, running *sync.WaitGroup) {
+	message, malformed := parseCall(doc, s.server.options.MaxDepth)
+	switch {
+	case message.IsNotification():
+		if message.Method == wsCancelStream {
+			s.cancelStream(rawjson.Get(message.Params, "id"))
+		}
+		return
+	case malformed != nil:
+		s.sendError(message.ID, malformed)
+		return
+	}
+	in, err := s.readCall(&message, rawjson.Get(doc, "serviceParams"))
+	if err != nil {
+		s.sendFailure(message.ID, err)
+		return
+	}
+	ctx, stop := context.WithCancel(ctx)
+	call := &socketCall{id: message.ID, streams: in.op.streams(), stop: stop}
+	if refusal := s.admit(call); refusal != nil {
+		stop()
+		s.sendError(call.id, refusal)
+		return
+	}
+	running.Go(func() { s.run(ctx, call, in) })
+}
+
+func (s *servedSocket) readCall(message *jsonrpc.Message, serviceParams jsontext.Value) (*inbound, error) {
+	header := s.header
+	if serviceParams != nil {
+		own := http.Header{}
+		for name, value := range rawjson.Members(serviceParams) {
+			if own.Values(name) != nil {
+				return nil, task.Errorf(task.InvalidRequest, `"serviceParams" has %.100q twice`, strings.ToLower(name))
+			}
+			own.Set(name, rawjson.GetString(value))
+		}
+		if err := requireVersion10(minorVersion(own.Get(headerVersion))); err != nil {
+			return nil, err
+		}
+		for name, values := range s.header {
+			if own[name] == nil {
+				own[name] = values
+			}
+		}
+		header = own
+	}
+	in := newInbound(s.request, header, s.upstream)
+	return in, in.readCall(message, version10)
+}
+
+func (s *servedSocket) admit(call *socketCall) (refusal *jsonrpc.Error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch limit := s.server.options.MaxSocketCalls; {
+	case s.calls[string(call.id)] != nil:
+		return jsonrpc.Errorf(jsonrpc.InvalidRequest, `another call in flight on this socket has this "id"`)
+	case len(s.calls) >= limit:
+		failure := task.Errorf(task.Overloaded, "this socket has %d calls in flight, which is the limit; wait for one to end", limit)
+		f := faultOf(failure)
+		f.reason = "WS_TOO_MANY_IN_FLIGHT"
+		return f.rpcError(failure)
+	}
+	s.calls[string(call.id)] = call
+	return nil
+}
+
+func (s *servedSocket) cancelStream(id jsontext.Value) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if call := s.calls[string(id)]; call != nil && call.streams {
+		call.stop()
+	}
+}
+
+// run frees the call's id and place before its last message goes out, so that
+// a client that has heard it can use both again.
+func (s *servedSocket) run(ctx context.Context, call *socketCall, in *inbound) {
+	defer call.stop()
+	last := rawjson.Borrow()
+	defer last.Release()
+	err := s.answer(ctx, call, in, last)
+
+	s.mu.Lock()
+	delete(s.calls, string(call.id))
+	s.lastUsed = time.Now()
+	s.mu.Unlock()
+
+	if err != nil {
+		s.sendFailure(call.id, err)
+		return
+	}
+	_ = s.send(last.Bytes) // A client that has gone cannot be told.
+}
+
+// answer sends a stream's events, and leaves the call's last message in w.
+func (s *servedSocket) answer(ctx context.Context, call *socketCall, in *inbound, w *rawjson.Writer) (err error) {
+	defer s.server.contain(&err)
+	if !call.streams {
+		out, err := s.server.answer(ctx, in)
+		if err == nil {
+			jsonrpc.BeginResult(w, call.id)
+			in.writeOutcome(w, &out)
+			w.EndObject()
+		}
+		return err
+	}
+	err = s.server.stream(ctx, in, func(e task.Event) error {
+		jsonrpc.BeginResult(w, call.id)
+		in.writeEvent(w, e)
+		w.EndObject()
+		defer func() { w.Bytes = w.Bytes[:0] }()
+		return cmp.Or(s.send(w.Bytes), ctx.Err())
+	})
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	jsonrpc.BeginCall(w, nil, wsStreamEnd)
+	w.BeginObject()
+	w.Key("id").Raw(call.id)
+	w.EndObject()
+	w.EndObject()
+	return nil
+}
+
+func (s *servedSocket) sendFailure(id jsontext.Value, err error) {
+	failure := task.AsError(err)
+	s.sendError(id, wsFaultOf(failure).rpcError(failure))
+}
+
+func (s *servedSocket) sendError(id jsontext.Value, failure *jsonrpc.Error) {
+	var w rawjson.Writer
+	jsonrpc.WriteError(&w, id, failure)
+	_ = s.send(w.Bytes) // A client that has gone cannot be told.
+}
+
+// send closes a socket that cannot be written to, which ends all its calls.
+func (s *servedSocket) send(doc []byte) error {
+	if !utf8.Valid(doc) {
+		doc = bytes.ToValidUTF8(doc, []byte("\uFFFD")) // Or the client would have to drop the connection.
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	err := cmp.Or(s.conn.SetWriteDeadline(time.Now().Add(s.server.options.WriteTimeout)), s.conn.WriteMessage(websocket.TextMessage, doc))
+	if err != nil {
+		s.conn.Close()
+	}
+	return err
+}
