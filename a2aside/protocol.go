@@ -1,11 +1,15 @@
 package a2aside
 
-import "strings"
+import (
+	"strings"
+
+	"mcp-a2a-bridge/agentcard"
+)
 
 // The versions of A2A that the bridge speaks.
 const (
-	version10 = "1.0"
-	version03 = "0.3"
+	version10 = agentcard.Version10
+	version03 = agentcard.Version03
 )
 
 // Header names, in the form that net/http keeps them.

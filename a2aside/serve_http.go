@@ -31,6 +31,9 @@ type exchange struct {
 	request   *http.Request
 	envelope  envelope
 	mediaType string
+	// eventsOnly is for version 0.3's streams, whose clients would take a plain
+	// error for a stream without events.
+	eventsOnly bool
 }
 
 // readBody returns the request's body, which has to be declared as JSON or not at all.
@@ -85,7 +88,7 @@ func (x *exchange) stream(ctx context.Context, in *inbound) {
 	}()
 	err := x.server.stream(ctx, in, func(e task.Event) error {
 		if events == nil {
-			events = sse.Start(x.response, sse.Timing{Heartbeat: x.server.options.Heartbeat, WriteTimeout: x.server.options.WriteTimeout})
+			events = x.startEvents()
 		}
 		w.Bytes = w.Bytes[:0]
 		x.envelope.begin(w)
@@ -106,6 +109,10 @@ func (x *exchange) stream(ctx context.Context, in *inbound) {
 	}
 }
 
+func (x *exchange) startEvents() *sse.Writer {
+	return sse.Start(x.response, sse.Timing{Heartbeat: x.server.options.Heartbeat, WriteTimeout: x.server.options.WriteTimeout})
+}
+
 func (x *exchange) fail(err error) {
 	failure := task.AsError(err)
 	if failure.RetryAfter > 0 {
@@ -113,7 +120,13 @@ func (x *exchange) fail(err error) {
 	}
 	var w rawjson.Writer
 	status := x.envelope.fail(&w, failure)
-	x.respond(status, w.Bytes)
+	if !x.eventsOnly || status != http.StatusOK {
+		x.respond(status, w.Bytes)
+		return
+	}
+	events := x.startEvents()
+	defer events.Close()
+	_ = events.Send(w.Bytes) // A client that has gone cannot be told.
 }
 
 func (x *exchange) respond(status int, doc []byte) {

@@ -48,7 +48,9 @@ func (s *Server) serveJSONRPC(w http.ResponseWriter, r *http.Request, upstream s
 	}
 	reply.id = call.ID
 	in := newInbound(r, r.Header, upstream)
-	if err := in.readCall(&call, askedVersion(r)); err != nil {
+	err = in.readCall(&call, askedVersion(r))
+	x.eventsOnly = in.version == version03 && in.op.streams()
+	if err != nil {
 		x.fail(err)
 		return
 	}
