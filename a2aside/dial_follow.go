@@ -59,7 +59,7 @@ func (t *turn) follow(ctx context.Context, cause error) error {
 			return task.Errorf(task.OutcomeUnknown, "its client was closed while the task ran")
 		case err == nil:
 			heard = time.Now()
-		case isPastFollowing(err):
+		case isPastFollowing(err), code == task.InvalidAgentResponse:
 			return err
 		case code == task.TaskNotFound && misses < unstoredPolls:
 			misses++
@@ -101,7 +101,10 @@ func (t *turn) look(ctx context.Context) error {
 		return nil
 	}
 	call := &wireCall{op: opSubscribe, taskID: t.mark.TaskID}
-	opened := t.open(ctx, call)
+	// An agent may say nothing to one that joins just as the task comes to rest.
+	joining, cancel := context.WithTimeout(ctx, connectTimeout)
+	opened := t.open(joining, call)
+	cancel()
 	if opened.err != nil {
 		return err
 	}

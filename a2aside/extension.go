@@ -34,7 +34,7 @@ func takeExtension(request *task.Request) (*task.Query, *task.WatchRequest, erro
 		}
 		switch name {
 		case extHost:
-			request.Host = readExtHost(r)
+			request.Host = task.ReadHost(r)
 		case extQuery:
 			query = readExtQuery(r)
 		case extWatch:
@@ -53,21 +53,6 @@ func takeExtension(request *task.Request) (*task.Query, *task.WatchRequest, erro
 		watch.Call = request.Call
 	}
 	return nil, watch, nil
-}
-
-func readExtHost(r *rawjson.Reader) *task.Host {
-	host := new(task.Host)
-	for name := range r.Object() {
-		switch name {
-		case "capabilities":
-			host.Capabilities = r.RawObject()
-		case "meta":
-			host.Meta = r.RawObject()
-		case "logLevel":
-			host.LogLevel = r.Str()
-		}
-	}
-	return host
 }
 
 func readExtQuery(r *rawjson.Reader) *task.Query {
@@ -116,11 +101,7 @@ func withHost(metadata jsontext.Value, host *task.Host) jsontext.Value {
 		return metadata
 	}
 	var w rawjson.Writer
-	w.BeginObject()
-	w.Member("capabilities", host.Capabilities)
-	w.Member("meta", host.Meta)
-	w.OptStr("logLevel", host.LogLevel)
-	w.EndObject()
+	host.Write(&w)
 	return task.WithExt(metadata, extHost, w.Bytes)
 }
 

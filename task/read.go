@@ -62,11 +62,20 @@ func readTime(r *rawjson.Reader) time.Time {
 	return at
 }
 
-func readParts(r *rawjson.Reader) []Part {
+// readParts takes, in an answer, a part with no content for an empty text,
+// which is how some SDKs write the one that ends a stream.
+func readParts(r *rawjson.Reader, inAnswer bool) []Part {
 	var parts []Part
-	for range r.Array() {
+	for i := range r.Array() {
 		parts = append(parts, Part{})
-		parts[len(parts)-1].read(r)
+		p := &parts[i]
+		switch p.read(r); {
+		case p.Text != nil || p.Raw != nil || p.URL != "" || p.Data != nil:
+		case inAnswer:
+			p.Text = Text(`""`)
+		default:
+			r.Fail("needs one of text, raw, url and data in each part")
+		}
 	}
 	return parts
 }
@@ -97,9 +106,7 @@ func (p *Part) read(r *rawjson.Reader) {
 		if p.Data != nil || p.Text != nil && (p.Raw != nil || p.URL != "") {
 			r.Fail("is in a part with more than one of text, raw, url and data")
 		}
-	case p.Data == nil:
-		r.Fail("needs one of text, raw, url and data in each part")
-	default:
+	case p.Data != nil:
 		p.UnwrapData()
 	}
 }
@@ -131,8 +138,10 @@ func (p *Part) readFileMember(name string, r *rawjson.Reader) {
 	}
 }
 
-// ReadMessage reads a message; nil for null.
-func ReadMessage(r *rawjson.Reader) *Message {
+// ReadMessage reads a message that a caller sent; nil for null.
+func ReadMessage(r *rawjson.Reader) *Message { return readMessage(r, false) }
+
+func readMessage(r *rawjson.Reader, inAnswer bool) *Message {
 	if r.Kind() == 'n' {
 		r.Raw()
 		return nil
@@ -149,7 +158,7 @@ func ReadMessage(r *rawjson.Reader) *Message {
 		case "role":
 			m.Role = readRole(r)
 		case "parts", "content":
-			m.Parts = readParts(r)
+			m.Parts = readParts(r, inAnswer)
 		case "metadata":
 			m.Metadata = r.RawObject()
 		case "extensions":
@@ -171,7 +180,7 @@ func (a *Artifact) read(r *rawjson.Reader) {
 		case "description":
 			a.Description = r.Str()
 		case "parts":
-			a.Parts = readParts(r)
+			a.Parts = readParts(r, true)
 		case "metadata":
 			a.Metadata = r.RawObject()
 		case "extensions":
@@ -188,7 +197,7 @@ func ReadStatus(r *rawjson.Reader) Status {
 		case "state":
 			s.State = ParseState(ReadEnum(r))
 		case "message", "update":
-			s.Message = ReadMessage(r)
+			s.Message = readMessage(r, true)
 		case "timestamp":
 			s.Timestamp = readTime(r)
 		}
@@ -214,7 +223,7 @@ func ReadTask(r *rawjson.Reader) *Task {
 			}
 		case "history":
 			for range r.Array() {
-				if message := ReadMessage(r); message != nil {
+				if message := readMessage(r, true); message != nil {
 					t.History = append(t.History, message)
 				}
 			}
@@ -237,7 +246,7 @@ func ReadEvent(r *rawjson.Reader) Event {
 		case "task":
 			e.Task = ReadTask(r)
 		case "message", "msg":
-			e.Message = ReadMessage(r)
+			e.Message = readMessage(r, true)
 		case "statusUpdate", "status_update":
 			e.Status = readStatusUpdate(r)
 		case "artifactUpdate", "artifact_update":
@@ -250,29 +259,45 @@ func ReadEvent(r *rawjson.Reader) Event {
 // ReadBareEvent reads an event that has no wrapper, by its "kind" or, where
 // that is missing, its members. The event is empty if doc is none.
 func ReadBareEvent(doc []byte) (Event, error) {
-	var kind string
-	has := map[string]bool{}
+	var e Event
+	r := rawjson.NewReader(doc)
+	switch bareKind(doc) {
+	case "artifact-update":
+		e.Artifact = readArtifactUpdate(r)
+	case "task":
+		e.Task = ReadTask(r)
+	case "status-update":
+		e.Status = readStatusUpdate(r)
+	case "message":
+		e.Message = readMessage(r, true)
+	}
+	return e, r.Err()
+}
+
+func bareKind(doc []byte) string {
+	var guess string
+	var hasID bool
 	for name, value := range rawjson.Members(doc) {
-		if has[name] = value.Kind() != 'n'; name == "kind" {
-			kind = rawjson.GetString(value)
+		if value.Kind() == 'n' {
+			continue
+		}
+		switch name {
+		case "kind":
+			return rawjson.GetString(value)
+		case "id":
+			hasID = true
+		case "artifact":
+			guess = "artifact-update"
+		case "status":
+			guess = "status-update"
+		case "parts":
+			guess = "message"
 		}
 	}
-	var e Event
-	switch r := rawjson.NewReader(doc); {
-	case kind == "artifact-update", kind == "" && has["artifact"]:
-		e.Artifact = readArtifactUpdate(r)
-		return e, r.Err()
-	case kind == "task", kind == "" && has["status"] && has["id"]:
-		e.Task = ReadTask(r)
-		return e, r.Err()
-	case kind == "status-update", kind == "" && has["status"]:
-		e.Status = readStatusUpdate(r)
-		return e, r.Err()
-	case kind == "message", kind == "" && has["parts"]:
-		e.Message = ReadMessage(r)
-		return e, r.Err()
+	if guess == "status-update" && hasID {
+		return "task"
 	}
-	return e, nil
+	return guess
 }
 
 func readStatusUpdate(r *rawjson.Reader) *StatusUpdate {
