@@ -26,7 +26,7 @@ func TestAnotherBridgeRestoresEveryErrorExactly(t *testing.T) {
 		"JSON-RPC under a failing status": func(e *task.Error) *task.Error {
 			var w rawjson.Writer
 			new(rpcEnvelope).fail(&w, e)
-			return errorFromHTTP(http.StatusTooManyRequests, nil, w.Bytes)
+			return errorFromHTTP(faultOf(e).http, nil, w.Bytes)
 		},
 	}
 	for name, cross := range crossings {
