@@ -1,0 +1,62 @@
+package mapping
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+const (
+	confirmationKey  = "confirm"
+	confirmationForm = `{"type":"object","properties":{"approved":{"type":"boolean","title":"Run it"}},"required":["approved"]}`
+)
+
+// Confirmation returns the status that shows a call, whole, and asks whether to run it.
+func Confirmation(call *task.Call, tool string, arguments jsontext.Value) task.Status {
+	message := fmt.Sprintf("Run the tool %q with these arguments?\n%s\nAnswer yes or no.", tool, visible(arguments))
+	return newInquiry(call, elicitation(confirmationKey, formMode, message, "requestedSchema", []byte(confirmationForm)), "").status()
+}
+
+// visible returns JSON on one line, with escapes for the characters that could
+// hide or reorder a part of it on the approver's screen.
+func visible(value jsontext.Value) string {
+	var text strings.Builder
+	for _, c := range string(value) {
+		switch {
+		case c < ' ':
+			text.WriteByte(' ')
+		case unicode.IsGraphic(c):
+			text.WriteRune(c)
+		default:
+			for _, unit := range utf16.AppendRune(nil, c) {
+				fmt.Fprintf(&text, `\u%04x`, unit)
+			}
+		}
+	}
+	return text.String()
+}
+
+// Confirmed reads the answer to a [Confirmation]: structured, an elicitation's
+// response, or a plain yes or no. For anything else, again is the status to go back to.
+func Confirmed(pending task.Status, answer *task.Message) (approved bool, again *task.Status) {
+	responses, again := InputResponses(pending, answer)
+	if again != nil {
+		return false, again
+	}
+	given := rawjson.Get(responses, confirmationKey)
+	action, verdict := rawjson.GetString(given, "action"), rawjson.Get(given, "content", "approved").Kind()
+	switch {
+	case action == decline, action == cancel, action == accept && verdict == 'f':
+		return false, nil
+	case action == accept && verdict == 't':
+		return true, nil
+	}
+	status := pendingInquiry(pending).status(explain("That was neither a yes nor a no.")...)
+	return false, &status
+}

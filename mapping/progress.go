@@ -1,0 +1,75 @@
+package mapping
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// ProgressUpdate returns the update for the params of notifications/progress.
+func ProgressUpdate(params jsontext.Value) *task.StatusUpdate {
+	text := rawjson.GetString(params, "message")
+	if text == "" {
+		text = "Progress: " + string(rawjson.Get(params, "progress"))
+		if total := rawjson.Get(params, "total"); total.Kind() == '0' {
+			text += " of " + string(total)
+		}
+	}
+	return &task.StatusUpdate{
+		Status:   statusNow(task.Working, task.NewMessage(task.RoleAgent, task.TextPart(text))),
+		Metadata: task.WithExt(nil, "progress", withOwnMeta(rawjson.Set(params, "progressToken", nil))),
+	}
+}
+
+// LogUpdate returns the update for the params of notifications/message.
+func LogUpdate(params jsontext.Value) *task.StatusUpdate {
+	return &task.StatusUpdate{Status: statusNow(task.Working, nil), Metadata: task.WithExt(nil, "log", withOwnMeta(params))}
+}
+
+func withOwnMeta(params jsontext.Value) jsontext.Value {
+	return rawjson.Set(params, "_meta", ownMeta(rawjson.Get(params, "_meta")))
+}
+
+// Progress turns one call's status updates into notifications, whose numbers
+// have to rise. The zero Progress is ready to use.
+type Progress struct{ last float64 }
+
+// Params returns the params of notifications/progress for an update: a
+// server's own, or an agent's words. It is nil if there is nothing to say.
+func (p *Progress) Params(update *task.StatusUpdate, token jsontext.Value) jsontext.Value {
+	if token == nil || update.Status.State.AtRest() {
+		return nil
+	}
+	var w rawjson.Writer
+	w.BeginObject()
+	w.Member("progressToken", token)
+	carried := task.Ext(update.Metadata, "progress")
+	if reached, err := strconv.ParseFloat(string(rawjson.Get(carried, "progress")), 64); err == nil {
+		p.last = max(p.last, reached)
+		copyMembers(&w, carried, "progressToken")
+	} else if message := update.Status.Message; saysSomething(message) && task.Ext(update.Metadata, "log") == nil {
+		p.last = math.Floor(p.last) + 1
+		w.Key("progress").Int(int64(p.last))
+		w.OptStr("message", message.Text())
+	} else {
+		return nil
+	}
+	w.EndObject()
+	return w.Bytes
+}
+
+// LogParams returns the params of notifications/message if an update carries a
+// server's log line of at least some level, or of any for "". Otherwise it is nil.
+func LogParams(update *task.StatusUpdate, level string) jsontext.Value {
+	params := task.Ext(update.Metadata, "log")
+	levels := []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+	if params.Kind() != '{' || slices.Index(levels, rawjson.GetString(params, "level")) < slices.Index(levels, level) {
+		return nil
+	}
+	return params
+}
