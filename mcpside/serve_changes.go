@@ -1,0 +1,182 @@
+package mcpside
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+const (
+	// maxSubscriptions is how many resources, and how many tasks, a host may
+	// follow in one session or on one stream.
+	maxSubscriptions = 1024
+	rewatchPause     = time.Second
+)
+
+// A changeFilter says which changes a host wants to hear of.
+type changeFilter struct {
+	tools, prompts, resources bool
+	uris                      []string
+}
+
+// watchChanges tells a host of changes until ctx ends or notify fails. It calls
+// inPlace once none can be missed. It fails if it cannot get that far; a watch
+// that is lost later is put in place again.
+func (s *Server) watchChanges(ctx context.Context, call task.Call, filter changeFilter, inPlace func() error, notify func(method string, params jsontext.Value) error) error {
+	for placed := false; ; {
+		resumed := placed
+		for change, err := range s.hub.Watch(ctx, &task.WatchRequest{Call: call, Resources: filter.uris}) {
+			switch {
+			case err != nil && !placed:
+				return err
+			case err != nil:
+				continue
+			case !placed:
+				placed, err = true, inPlace()
+			case resumed:
+				resumed, err = false, filter.tell(task.Change{Card: true, Prompts: true, Resources: true}, notify)
+			default:
+				// The merged endpoint lists its agents' cards as resources.
+				change.Resources = change.Resources || change.Card && call.Upstream == task.AllAgents
+				err = filter.tell(change, notify)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(rewatchPause):
+		}
+	}
+}
+
+func (filter changeFilter) tell(change task.Change, notify func(method string, params jsontext.Value) error) error {
+	var err error
+	if change.Card && filter.tools {
+		err = notify(notifyToolsChanged, nil)
+	}
+	if err == nil && change.Prompts && filter.prompts {
+		err = notify(notifyPromptsChanged, nil)
+	}
+	if err == nil && change.Resources && filter.resources {
+		err = notify(notifyResourcesChanged, nil)
+	}
+	if err == nil && slices.Contains(filter.uris, change.Resource) {
+		err = notify(notifyResourceUpdated, rawjson.Set(nil, "uri", rawjson.Quote(change.Resource)))
+	}
+	return err
+}
+
+// A sessionWatch tells a session's host of changes, on the stream that it has
+// for messages that belong to no request.
+type sessionWatch struct {
+	replacing sync.Mutex // guards uris and stop
+	uris      map[string]bool
+	stop      context.CancelFunc
+
+	mu     sync.Mutex
+	stream hostStream
+}
+
+func (session *hostSession) attach(stream hostStream) {
+	session.watch.mu.Lock()
+	defer session.watch.mu.Unlock()
+	session.watch.stream = stream
+}
+
+// tell sends a notification that belongs to no request, if the host is listening.
+func (session *hostSession) tell(method string, params jsontext.Value) {
+	session.watch.mu.Lock()
+	stream := session.watch.stream
+	session.watch.mu.Unlock()
+	if stream != nil {
+		_ = sendToHost(stream, nil, method, params) // The host may open another stream.
+	}
+}
+
+// streamTo serves a session's GET. Of several, the latest gets the messages.
+func (session *hostSession) streamTo(ctx context.Context, reply *httpReply) {
+	session.watchOnce(ctx)
+	session.attach(reply)
+	if reply.flush() != nil {
+		reply.refuse(http.StatusNotAcceptable, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "Accept must include text/event-stream"))
+		return
+	}
+	select {
+	case <-ctx.Done():
+	case <-session.open.Done():
+	}
+}
+
+// watchOnce starts the session's watch, unless it has one.
+func (session *hostSession) watchOnce(ctx context.Context) {
+	session.watch.replacing.Lock()
+	defer session.watch.replacing.Unlock()
+	if session.watch.stop != nil {
+		return
+	}
+	if err := session.replaceWatch(ctx, nil); err != nil && ctx.Err() == nil && session.open.Err() == nil {
+		session.server.options.Logger.Warn("a host will not hear of changes", "upstream", session.call.Upstream, "error", err)
+	}
+}
+
+// subscribe adds a resource to the session's watch, or takes one off.
+func (session *hostSession) subscribe(ctx context.Context, uri string, on bool) error {
+	if uri == "" {
+		return jsonrpc.Errorf(jsonrpc.InvalidParams, `the request needs the string "uri"`)
+	}
+	session.watch.replacing.Lock()
+	defer session.watch.replacing.Unlock()
+	if session.watch.uris[uri] == on {
+		return nil
+	}
+	uris := map[string]bool{uri: true}
+	if maps.Copy(uris, session.watch.uris); !on {
+		delete(uris, uri)
+	}
+	if len(uris) > maxSubscriptions {
+		return jsonrpc.Errorf(jsonrpc.InvalidParams, "a session can subscribe to at most %d resources", maxSubscriptions)
+	}
+	return session.replaceWatch(ctx, uris)
+}
+
+// replaceWatch stops the old watch only once the new is in place, so that no
+// change falls between them.
+func (session *hostSession) replaceWatch(ctx context.Context, uris map[string]bool) error {
+	watching, stop := context.WithCancel(session.open)
+	filter := changeFilter{tools: true, prompts: true, resources: true, uris: slices.Sorted(maps.Keys(uris))}
+	placed := make(chan error, 2)
+	session.server.spawn(func() {
+		placed <- session.server.watchChanges(watching, session.call, filter,
+			func() error { placed <- nil; return nil },
+			func(method string, params jsontext.Value) error { session.tell(method, params); return nil })
+	})
+	var err error
+	select {
+	case err = <-placed:
+	case <-watching.Done():
+		err = watching.Err()
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		stop()
+		return err
+	}
+	if session.watch.stop != nil {
+		session.watch.stop()
+	}
+	session.watch.uris, session.watch.stop = uris, stop
+	return nil
+}

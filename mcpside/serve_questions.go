@@ -1,0 +1,248 @@
+package mcpside
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/mapping"
+	"mcp-a2a-bridge/task"
+)
+
+// A hostQuestion is the question at which a task has stopped.
+type hostQuestion struct {
+	*mapping.Question
+	// id tells it from the task's other questions, so that an answer is never
+	// given to one that its host did not see.
+	id string
+}
+
+func questionFor(stopped *task.Task) hostQuestion {
+	question := mapping.QuestionOf(stopped.Status)
+	sum := sha256.New()
+	sum.Write([]byte(stopped.ID))
+	if message := stopped.Status.Message; message != nil {
+		sum.Write(rawjson.Quote(message.ID))
+	}
+	sum.Write(question.Requests)
+	return hostQuestion{question, base64.RawURLEncoding.EncodeToString(sum.Sum(nil)[:16])}
+}
+
+// waitsForAnswer reports whether a task has a question for its caller.
+func waitsForAnswer(status task.Status) bool {
+	return status.State.Interrupted() && !status.AwaitsOperator()
+}
+
+// waitsAt reports whether run.task is stopped at the question with an id.
+func (run *toolRun) waitsAt(id string) bool {
+	return waitsForAnswer(run.task.Status) && questionFor(run.task).id == id
+}
+
+// canAsk reports whether the host can be given a question's own requests.
+func (q *hostRequest) canAsk(question hostQuestion) bool {
+	return question.Requests != nil && mapping.MissingCapabilities(question.Requests, q.host.Capabilities) == nil
+}
+
+// ask puts run.task's question to the host in the best way that the host has.
+// Unless that writes the call's result, the run has moved on.
+func (run *toolRun) ask(ctx context.Context, w *rawjson.Writer) (written bool, err error) {
+	question := questionFor(run.task)
+	switch {
+	case run.dismissed || !run.canAsk(question):
+		return true, run.write(w, run.questionResult(question))
+	case run.session == nil:
+		writeInputRequired(w, question.Requests, run.sealState(roundTrip{Task: run.task.ID, Question: question.id}))
+		return true, nil
+	}
+	answered, err := run.askInSession(ctx, question)
+	if err == nil && !answered {
+		return true, run.write(w, run.handle(formOpenText(run.task.ID)))
+	}
+	return false, err
+}
+
+// questionResult shows a question to the model, after what came before it.
+func (run *toolRun) questionResult(question hostQuestion) *mapping.Result {
+	result, _ := run.result() // Only a finished task can hold a failure.
+	result.AddText(questionText(run.task, question.Question, run.canAsk(question)))
+	return result
+}
+
+func writeInputRequired(w *rawjson.Writer, requests jsontext.Value, state string) {
+	w.Key("resultType").Str(resultInputRequired)
+	w.Member("inputRequests", requests)
+	w.OptStr("requestState", state)
+}
+
+// resume takes up the task of a call that comes back with answers. If the task
+// has moved on, as when the call is sent twice, they are not given again.
+func (run *toolRun) resume(ctx context.Context) error {
+	state, err := run.openState()
+	if err != nil {
+		return err
+	}
+	if err := run.load(ctx, state.Task); err != nil {
+		return err
+	}
+	if !run.waitsAt(state.Question) {
+		return nil
+	}
+	return run.respond(ctx, run.responses)
+}
+
+// answerAhead uses answers that came with a first call. A server that keeps no
+// state between rounds takes those, so its mirror does too.
+func (run *toolRun) answerAhead(ctx context.Context) error {
+	if !waitsForAnswer(run.task.Status) || !questionFor(run.task).Carried {
+		return nil
+	}
+	err := run.respond(ctx, run.responses)
+	if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
+		run.abandon(ctx) // With no requestState, the host cannot come back to it.
+	}
+	return err
+}
+
+// respond acts on a host's keyed responses to run.task's question.
+func (run *toolRun) respond(ctx context.Context, responses jsontext.Value) error {
+	question := mapping.QuestionOf(run.task.Status)
+	message, outcome, err := question.Answer(responses)
+	if err != nil && question.Carried {
+		return mapping.RPCError(err)
+	}
+	if err != nil {
+		return err // A person mistyped. As a tool's error, it says how to try again.
+	}
+	switch outcome {
+	case mapping.Answered:
+		return run.send(ctx, message)
+	case mapping.Declined:
+		run.declined = true
+		return run.cancel(ctx)
+	case mapping.Dismissed:
+		run.dismissed = true
+	}
+	return nil
+}
+
+// A lateQuestion is one that a session's host still shows after the call that
+// asked it has returned a handle.
+type lateQuestion struct {
+	id       string
+	withdraw context.CancelFunc
+	settled  chan struct{} // closed once its answer has been acted on
+}
+
+// askInSession asks with requests of our own, and reports whether the answer
+// came in time. People often take longer than hosts wait, so a question stays
+// open after that: its answer still reaches the task, and is not asked for twice.
+func (run *toolRun) askInSession(ctx context.Context, question hostQuestion) (answered bool, err error) {
+	session := run.session
+	timeUp := time.NewTimer(run.timeLeft())
+	defer timeUp.Stop()
+	if late := session.lateQuestion(run.task.ID); late != nil && late.id == question.id {
+		select {
+		case <-late.settled:
+			err := run.load(ctx, run.task.ID)
+			run.dismissed = err == nil && run.waitsAt(question.id)
+			return true, err
+		case <-timeUp.C:
+			return false, nil
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+	ask, err := run.askHost(question.Requests)
+	if err != nil {
+		run.dismissed = true // There is no stream to ask on, so the model is asked.
+		return true, ctx.Err()
+	}
+	select {
+	case <-ask.done:
+		return true, run.takeAnswers(ctx, ask)
+	case <-ctx.Done():
+		ask.withdraw()
+		return false, ctx.Err()
+	case <-session.open.Done():
+		ask.withdraw()
+		return false, ctx.Err()
+	case <-timeUp.C:
+		run.leaveOpen(question, ask)
+		return false, nil
+	}
+}
+
+// takeAnswers acts on what a session's host answered.
+func (run *toolRun) takeAnswers(ctx context.Context, ask *sessionAsk) error {
+	if ask.refusal != nil {
+		if err := run.cancel(ctx); err != nil {
+			return err
+		}
+		return ask.refusal
+	}
+	asked := questionFor(run.task).id
+	if err := run.load(ctx, run.task.ID); err != nil || !run.waitsAt(asked) {
+		return err
+	}
+	return run.respond(ctx, ask.responses)
+}
+
+// leaveOpen has the answer to a question reach its task whenever it comes.
+func (run *toolRun) leaveOpen(question hostQuestion, ask *sessionAsk) {
+	session, id := run.session, run.task.ID
+	ctx, withdraw := context.WithTimeout(session.open, roundTripLife)
+	late := &lateQuestion{id: question.id, withdraw: withdraw, settled: make(chan struct{})}
+	session.setLateQuestion(id, late)
+	later := &toolRun{
+		hostRequest: &hostRequest{server: run.server, stream: run.stream, session: session, call: run.call, name: run.name},
+		tool:        run.tool, task: run.task, kept: true,
+	}
+	settle := func() {
+		session.dropLateQuestion(id, late)
+		withdraw()
+		close(late.settled)
+	}
+	spawned := run.server.spawn(func() {
+		defer settle()
+		select {
+		case <-ask.done:
+			if err := later.takeAnswers(ctx, ask); err != nil && ctx.Err() == nil {
+				run.server.options.Logger.Warn("a host's answer did not reach its task", "task", id, "error", err)
+			}
+		case <-ctx.Done():
+			ask.withdraw()
+		}
+	})
+	if !spawned {
+		settle()
+	}
+}
+
+func (session *hostSession) lateQuestion(taskID string) *lateQuestion {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	return session.late[taskID]
+}
+
+func (session *hostSession) setLateQuestion(taskID string, late *lateQuestion) {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	if earlier := session.late[taskID]; earlier != nil {
+		earlier.withdraw()
+	}
+	session.late[taskID] = late
+}
+
+func (session *hostSession) dropLateQuestion(taskID string, late *lateQuestion) {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	if session.late[taskID] == late {
+		delete(session.late, taskID)
+	}
+}

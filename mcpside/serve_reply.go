@@ -1,0 +1,109 @@
+package mcpside
+
+import (
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/internal/sse"
+)
+
+var errNoStream = errors.New("the host has no event stream to send on")
+
+// An httpReply is the response to one HTTP request. It is plain JSON unless
+// something has to go first, or a heartbeat falls due: then it is a stream.
+type httpReply struct {
+	response   http.ResponseWriter
+	request    *http.Request
+	timing     sse.Timing
+	retryAfter time.Duration
+	quiet      *time.Timer
+
+	mu     sync.Mutex
+	events *sse.Writer
+	whole  bool // too late to become a stream
+}
+
+// keepAlive has the reply become a stream if it stays quiet for a heartbeat.
+func (reply *httpReply) keepAlive() {
+	reply.quiet = time.AfterFunc(reply.timing.Heartbeat, func() { _ = reply.flush() })
+}
+
+// flush starts the stream now.
+func (reply *httpReply) flush() error {
+	events := reply.stream()
+	if events == nil {
+		return errNoStream
+	}
+	return events.Flush()
+}
+
+func (reply *httpReply) send(doc []byte) error {
+	events := reply.stream()
+	if events == nil {
+		return errNoStream
+	}
+	return events.Send(doc)
+}
+
+// stream returns the reply as a stream; nil if it cannot be one.
+func (reply *httpReply) stream() *sse.Writer {
+	reply.mu.Lock()
+	defer reply.mu.Unlock()
+	if reply.events == nil && !reply.whole && acceptsEvents(reply.request.Header) {
+		reply.events = sse.Start(reply.response, reply.timing)
+	}
+	return reply.events
+}
+
+func acceptsEvents(header http.Header) bool {
+	accept := strings.ToLower(strings.Join(header["Accept"], ","))
+	return accept == "" || strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "/*")
+}
+
+// settle fixes the reply's form, and returns its stream if it is one.
+func (reply *httpReply) settle() *sse.Writer {
+	reply.mu.Lock()
+	defer reply.mu.Unlock()
+	reply.whole = true
+	return reply.events
+}
+
+// finish sends the response, of which a cancelled request has none. The status
+// is lost on a reply that has become a stream.
+func (reply *httpReply) finish(status int, doc []byte) {
+	switch events := reply.settle(); {
+	case events != nil && len(doc) > 0:
+		_ = events.Queue(doc) // A host that has gone cannot be told.
+	case events != nil:
+	case len(doc) == 0:
+		reply.response.WriteHeader(http.StatusAccepted)
+	default:
+		if reply.retryAfter > 0 {
+			reply.response.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(reply.retryAfter.Seconds()))))
+		}
+		jsonrpc.Respond(reply.response, status, doc)
+	}
+}
+
+func (reply *httpReply) refuse(status int, id []byte, failure *jsonrpc.Error) {
+	var w rawjson.Writer
+	jsonrpc.WriteError(&w, id, failure)
+	reply.finish(status, w.Bytes)
+}
+
+// close has to be called before the handler returns.
+func (reply *httpReply) close() {
+	if reply.quiet != nil {
+		reply.quiet.Stop()
+	}
+	if events := reply.settle(); events != nil {
+		events.Close()
+	}
+}

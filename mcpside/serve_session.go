@@ -1,0 +1,226 @@
+package mcpside
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// maxSessionRequests is how many requests a session may have under way, and so
+// how long a batch may be.
+const maxSessionRequests = 4096
+
+// A hostSession is what the revisions before 2026-07-28 keep between requests.
+type hostSession struct {
+	server *Server
+	id     string
+	call   task.Call
+	use    sessionUse
+	watch  sessionWatch
+
+	// open ends when the host can be told or asked no more: with the session,
+	// the server, or the host's input. Calls under way may still finish.
+	open        context.Context
+	stopWaiting context.CancelFunc
+
+	mu           sync.Mutex
+	closed       bool
+	revision     string
+	capabilities jsontext.Value
+	logLevel     string
+	running      map[string]context.CancelCauseFunc // by the host's request id
+	asked        map[string]*sessionAsk             // by our request id
+	lastAsked    int64
+	late         map[string]*lateQuestion // by task id
+}
+
+func (s *Server) newSession(call task.Call) *hostSession {
+	session := &hostSession{
+		server: s, id: task.NewID(), call: task.Call{Upstream: call.Upstream, Caller: call.Caller},
+		running: map[string]context.CancelCauseFunc{}, asked: map[string]*sessionAsk{}, late: map[string]*lateQuestion{},
+	}
+	session.open, session.stopWaiting = context.WithCancel(s.open)
+	return session
+}
+
+func (session *hostSession) begin(revision string, capabilities jsontext.Value) {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	session.revision, session.capabilities = revision, capabilities
+}
+
+func (session *hostSession) begun() bool {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	return session.revision != ""
+}
+
+// close cancels all that the session has under way.
+func (session *hostSession) close() {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	session.closed = true
+	for _, cancel := range session.running {
+		cancel(task.ErrCallerCanceled)
+	}
+	session.stopWaiting()
+}
+
+func (session *hostSession) setLogLevel(params jsontext.Value) error {
+	r := rawjson.NewReader(rawjson.Get(params, "level"))
+	level := readLogLevel(r)
+	if level == "" || r.Err() != nil {
+		return jsonrpc.Errorf(jsonrpc.InvalidParams, `"level" must be a log level, such as "debug" or "error"`)
+	}
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	session.logLevel = level
+	return nil
+}
+
+// receive is track for a request that speaks in the session's revision.
+func (session *hostSession) receive(ctx context.Context, q *hostRequest) func(*rawjson.Writer) {
+	session.mu.Lock()
+	q.session, q.revision = session, session.revision
+	q.host.Capabilities, q.host.LogLevel = session.capabilities, session.logLevel
+	session.mu.Unlock()
+	return session.track(ctx, q)
+}
+
+// track makes a request cancellable by its id. The function that it returns has
+// to be called, and writes the response; nothing if the request was cancelled.
+func (session *hostSession) track(ctx context.Context, q *hostRequest) func(*rawjson.Writer) {
+	session.mu.Lock()
+	defer session.mu.Unlock()
+	key := requestKey(q.id)
+	var refusal *jsonrpc.Error
+	switch {
+	case session.closed:
+		refusal = jsonrpc.Errorf(jsonrpc.InvalidRequest, "the session has ended; initialize a new one")
+	case session.running[key] != nil:
+		refusal = jsonrpc.Errorf(jsonrpc.InvalidRequest, "request %s is still under way; give each request an id of its own", q.id)
+	case len(session.running) >= maxSessionRequests:
+		refusal = jsonrpc.Errorf(jsonrpc.InternalError, "%d requests are under way, which is the limit; try again when one has ended", maxSessionRequests)
+		q.retryAfter = time.Second
+	}
+	if refusal != nil {
+		return func(w *rawjson.Writer) { jsonrpc.WriteError(w, q.id, refusal) }
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	session.running[key] = cancel
+	return func(w *rawjson.Writer) {
+		start := len(w.Bytes)
+		_ = q.answer(ctx, w) // Only 2026-07-28 on HTTP has statuses for errors.
+		if errors.Is(context.Cause(ctx), task.ErrCallerCanceled) {
+			w.Bytes = w.Bytes[:start]
+		}
+		cancel(nil)
+		session.mu.Lock()
+		defer session.mu.Unlock()
+		delete(session.running, key)
+	}
+}
+
+// requestKey is the same for an id however its string is escaped.
+func requestKey(id jsontext.Value) string {
+	if id.Kind() == '"' {
+		return `"` + rawjson.Text(id).String()
+	}
+	return string(id)
+}
+
+// take acts on a notification or a response.
+func (session *hostSession) take(message *jsonrpc.Message) {
+	switch {
+	case message.IsResponse():
+		session.takeAnswer(message)
+	case message.Method == notifyCancelled:
+		session.mu.Lock()
+		defer session.mu.Unlock()
+		if cancel := session.running[requestKey(rawjson.Get(message.Params, "requestId"))]; cancel != nil {
+			cancel(task.ErrCallerCanceled)
+		}
+	}
+}
+
+// receiveBatch is receive for an array of messages. The function that it
+// returns gives back the error that it wrote, if the whole batch is refused.
+func (session *hostSession) receiveBatch(ctx context.Context, doc []byte, call task.Call, stream hostStream) func(*rawjson.Writer) *jsonrpc.Error {
+	elements, refusal := session.splitBatch(doc)
+	if refusal != nil {
+		return func(w *rawjson.Writer) *jsonrpc.Error {
+			jsonrpc.WriteError(w, nil, refusal)
+			return refusal
+		}
+	}
+	var responders []func(*rawjson.Writer)
+	for _, element := range elements {
+		message, failure := jsonrpc.Parse(element, session.server.options.MaxDepth)
+		if message.Method == methodInitialize {
+			failure = jsonrpc.Errorf(jsonrpc.InvalidRequest, "initialize cannot be part of a batch")
+		}
+		switch failure = cmp.Or(failure, checkRequestID(&message)); {
+		case failure != nil:
+			responders = append(responders, func(w *rawjson.Writer) { jsonrpc.WriteError(w, message.ID, failure) })
+		case message.IsRequest():
+			responders = append(responders, session.receive(ctx, session.server.newRequest(&message, call, stream)))
+		default:
+			session.take(&message)
+		}
+	}
+	return func(w *rawjson.Writer) *jsonrpc.Error {
+		writeBatch(w, responders)
+		return nil
+	}
+}
+
+func (session *hostSession) splitBatch(doc []byte) ([]jsontext.Value, *jsonrpc.Error) {
+	session.mu.Lock()
+	revision := session.revision
+	session.mu.Unlock()
+	if revision == "" || revision > revision20250326 {
+		return nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "batches ended with MCP %s; send one message at a time", revision20250326)
+	}
+	if err := rawjson.Check(doc, session.server.options.MaxDepth); err != nil {
+		return nil, jsonrpc.Errorf(jsonrpc.ParseError, "%v", err)
+	}
+	var elements []jsontext.Value
+	for element := range rawjson.Elements(doc) {
+		if elements = append(elements, element); len(elements) > maxSessionRequests {
+			break
+		}
+	}
+	if len(elements) == 0 || len(elements) > maxSessionRequests {
+		return nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "a batch must hold from 1 to %d messages", maxSessionRequests)
+	}
+	return elements, nil
+}
+
+// writeBatch runs the requests side by side, and writes their responses as an
+// array; nothing if there are none.
+func writeBatch(w *rawjson.Writer, responders []func(*rawjson.Writer)) {
+	responses := make([]rawjson.Writer, len(responders))
+	var running sync.WaitGroup
+	for i, respond := range responders {
+		running.Go(func() { respond(&responses[i]) })
+	}
+	running.Wait()
+	start := len(w.Bytes)
+	w.BeginArray()
+	for _, response := range responses {
+		if len(response.Bytes) > 0 {
+			w.Raw(response.Bytes)
+		}
+	}
+	if w.EndArray(); len(w.Bytes)-start == len("[]") {
+		w.Bytes = w.Bytes[:start]
+	}
+}

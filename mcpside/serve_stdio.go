@@ -1,0 +1,189 @@
+package mcpside
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// lastAnswersTime is how long requests get once their host's input has ended:
+// enough for a script that pipes one in, and little for a host that is quitting.
+const lastAnswersTime = 5 * time.Second
+
+// ServeStdio serves one host, a message to a line, until in ends, ctx does or
+// out fails. Calls that are then unfinished, and whose host has no id for them,
+// are cancelled. A read of in that is under way is left to return by itself.
+func (s *Server) ServeStdio(ctx context.Context, upstream string, in io.Reader, out io.Writer) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	host := &stdioHost{server: s, out: out, broken: stop, call: task.Call{Upstream: upstream, Caller: task.CallerFrom(ctx)}}
+	host.session = s.newSession(host.call)
+	host.session.attach(host)
+
+	err := host.serve(ctx, in)
+	host.session.close()
+	host.requests.Wait()
+	return err
+}
+
+// A stdioHost is a host on stdio. Its one session also keeps track of requests
+// in 2026-07-28, which it cancels in the same way.
+type stdioHost struct {
+	server   *Server
+	call     task.Call
+	session  *hostSession
+	requests sync.WaitGroup
+	broken   context.CancelCauseFunc
+
+	mu  sync.Mutex
+	out io.Writer
+}
+
+var errHostOutput = errors.New("writing to the host")
+
+type hostLine struct {
+	doc []byte
+	err error
+}
+
+func (h *stdioHost) serve(ctx context.Context, in io.Reader) error {
+	lines := make(chan hostLine)
+	go readHostLines(ctx, bufio.NewReaderSize(in, 64<<10), h.server.options.MaxRequestBytes, lines)
+	// The session ends the requests, so that they end as cancelled.
+	lasting := context.WithoutCancel(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			if cause := context.Cause(ctx); errors.Is(cause, errHostOutput) {
+				return cause
+			}
+			return nil
+		case line := <-lines:
+			switch {
+			case line.err == nil:
+				h.receive(lasting, line.doc)
+			case errors.Is(line.err, jsonrpc.ErrTooLarge):
+				h.refuse(nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "reading the request: %v", line.err))
+			case errors.Is(line.err, io.EOF):
+				h.awaitLastAnswers(ctx)
+				return nil
+			default:
+				return fmt.Errorf("reading from the host: %w", line.err)
+			}
+		}
+	}
+}
+
+func (h *stdioHost) awaitLastAnswers(ctx context.Context) {
+	h.session.stopWaiting()
+	ctx, done := context.WithTimeout(ctx, lastAnswersTime)
+	defer done()
+	go func() { h.requests.Wait(); done() }()
+	<-ctx.Done()
+}
+
+func readHostLines(ctx context.Context, in *bufio.Reader, limit int64, lines chan<- hostLine) {
+	for {
+		doc, err := readHostLine(in, limit)
+		if err == nil && len(bytes.TrimSpace(doc)) == 0 {
+			continue
+		}
+		select {
+		case lines <- hostLine{doc, err}:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil && !errors.Is(err, jsonrpc.ErrTooLarge) {
+			return
+		}
+	}
+}
+
+// readHostLine returns the next line. One past the limit is skipped, not held.
+func readHostLine(in *bufio.Reader, limit int64) ([]byte, error) {
+	var line []byte
+	for size := int64(0); ; {
+		piece, err := in.ReadSlice('\n')
+		if size += int64(len(bytes.TrimSuffix(piece, []byte("\n")))); size <= limit {
+			line = append(line, piece...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case size > limit:
+			return nil, jsonrpc.TooLarge(limit)
+		case len(line) > 0:
+			return line, nil // An error comes again with the next read.
+		default:
+			return nil, err
+		}
+	}
+}
+
+// receive takes in one line. It registers a request before it returns, so that
+// a cancellation on the next line finds it.
+func (h *stdioHost) receive(ctx context.Context, doc []byte) {
+	if isBatch(doc) {
+		respond := h.session.receiveBatch(ctx, doc, h.call, h)
+		h.requests.Go(func() { h.respond(func(w *rawjson.Writer) { _ = respond(w) }) })
+		return
+	}
+	message, failure := jsonrpc.Parse(doc, h.server.options.MaxDepth)
+	if failure = cmp.Or(failure, checkRequestID(&message)); failure != nil {
+		h.refuse(message.ID, failure)
+		return
+	}
+	if !message.IsRequest() {
+		h.session.take(&message)
+		return
+	}
+	q := h.server.newRequest(&message, h.call, h)
+	opening := q.method == methodInitialize || q.method == methodPing
+	switch {
+	case q.standsAlone() || !opening && !h.session.begun():
+		if failure := q.admitAlone(); failure != nil {
+			h.refuse(q.id, failure)
+			return
+		}
+		respond := h.session.track(ctx, q)
+		h.requests.Go(func() { h.respond(respond) })
+	case q.method == methodInitialize:
+		h.respond(h.session.receive(ctx, q)) // The next line needs the session begun.
+		h.session.watchOnce(ctx)
+	default:
+		respond := h.session.receive(ctx, q)
+		h.requests.Go(func() { h.respond(respond) })
+	}
+}
+
+func (h *stdioHost) respond(write func(*rawjson.Writer)) {
+	w := rawjson.Borrow()
+	defer w.Release()
+	if write(w); len(w.Bytes) > 0 {
+		_ = h.send(w.Bytes) // It ends the host if it fails.
+	}
+}
+
+func (h *stdioHost) refuse(id []byte, failure *jsonrpc.Error) {
+	h.respond(func(w *rawjson.Writer) { jsonrpc.WriteError(w, id, failure) })
+}
+
+func (h *stdioHost) send(doc []byte) error {
+	rawjson.OneLine(doc)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, err := h.out.Write(append(doc, '\n'))
+	if err != nil {
+		h.broken(fmt.Errorf("%w: %w", errHostOutput, err))
+	}
+	return err
+}
