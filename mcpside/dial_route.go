@@ -1,0 +1,149 @@
+package mcpside
+
+import (
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// receive takes a document from the server, and says why it is no message.
+// origin is the exchange on whose own stream it came, or nil.
+func (c *serverConn) receive(doc []byte, origin *exchange) *jsonrpc.Error {
+	m, problem := jsonrpc.Parse(doc, c.client.options.MaxDepth)
+	switch {
+	case problem != nil:
+		return problem
+	case m.IsRequest():
+		c.routeRequest(m, origin)
+	case m.IsNotification():
+		c.routeNotification(m, origin)
+	case m.Result == nil && m.Error == nil:
+		return jsonrpc.Errorf(jsonrpc.InvalidRequest, "a response needs a result or an error")
+	default:
+		if x := c.exchangeFor(m.ID); x != nil {
+			x.deliver(m)
+		} else if origin != nil && m.Error != nil {
+			origin.deliver(m) // A server that could not read a request does not know its id.
+		}
+	}
+	return nil
+}
+
+// exchangeFor finds an exchange by a request id, a progress token or a
+// subscription id, which are all the same number.
+func (c *serverConn) exchangeFor(id jsontext.Value) *exchange {
+	number := rawjson.NewReader(id).Int()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.exchanges[number]
+}
+
+func (c *serverConn) routeRequest(m serverMessage, origin *exchange) {
+	switch {
+	case m.Method == methodPing:
+		c.replyLater(responseOf(m.ID, jsontext.Value(`{}`)))
+	case !c.key.offers(m.Method):
+		c.refuse(m.ID, jsonrpc.Errorf(jsonrpc.MethodNotFound, "this client does not offer %s", m.Method))
+	default:
+		if x := c.concerned(m, origin); x == nil {
+			c.client.log.Warn("the server asked a question that belongs to no single call, so nobody got it", "method", m.Method)
+			c.refuse(m.ID, jsonrpc.Errorf(jsonrpc.InvalidRequest, "%s reached nobody: it cannot be tied to exactly one call", m.Method))
+		} else if !x.deliver(m) {
+			c.refuse(m.ID, errCallOver())
+		}
+	}
+}
+
+func (c *serverConn) routeNotification(m serverMessage, origin *exchange) {
+	var x *exchange
+	switch m.Method {
+	case notifyProgress:
+		x = c.exchangeFor(rawjson.Get(m.Params, metaProgressToken))
+	case notifyLog:
+		x = c.concerned(m, origin)
+	case notifyToolsChanged:
+		c.toolsChanged.Store(true)
+		fallthrough
+	case notifyPromptsChanged, notifyResourcesChanged, notifyResourceUpdated, notifyAcknowledged:
+		if x = c.exchangeFor(rawjson.Get(m.Params, "_meta", metaSubscription)); x == nil {
+			x = origin
+		}
+		if x == nil || x.request.method != methodListen {
+			c.broadcast(m)
+			return
+		}
+	}
+	if x != nil {
+		x.deliver(m)
+	}
+}
+
+// concerned finds the call that a question or a log line is about. One that
+// names none belongs to the only call that could have caused it, or to nobody:
+// a guess could show one caller what is another's.
+func (c *serverConn) concerned(m serverMessage, origin *exchange) *exchange {
+	if origin != nil {
+		return origin
+	}
+	taskID := rawjson.GetString(m.Params, "_meta", metaRelatedTask, "taskId")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var only *exchange
+	for _, x := range c.exchanges {
+		if x.request.call == nil || x.request.taskID != taskID || x.request.method == methodTasksGet || x.hasEnded() {
+			continue
+		}
+		if only != nil {
+			return nil
+		}
+		only = x
+	}
+	if only == nil || taskID != "" {
+		return only
+	}
+	c.expireCancelled()
+	for caller := range c.cancelled {
+		if caller != only.request.call.Caller.Name {
+			return nil
+		}
+	}
+	return only
+}
+
+// responseID finds the id of a response that cannot be parsed. Servers write it
+// before the result or after it, so it is outside all inner braces.
+var responseID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[^{]*\{[^{]*"id"\s*:\s*(\d+)[^{]*"(?:result|error)"|"id"\s*:\s*(\d+)[^{}]*\}$`)
+})
+
+// unreadable fails the call that a bad document on a shared stream answers,
+// which would otherwise wait in vain. It reports whether it found one.
+func (c *serverConn) unreadable(doc []byte, problem error) bool {
+	const end = 256
+	if len(doc) > 2*end {
+		doc = slices.Concat(doc[:end], []byte("{}"), doc[len(doc)-end:])
+	}
+	match := responseID().FindSubmatch(doc)
+	if match == nil {
+		return false
+	}
+	x := c.exchangeFor(slices.Concat(match[1], match[2]))
+	if x != nil {
+		x.fail(c.client.badReply(problem))
+	}
+	return x != nil
+}
+
+func (c *Client) badReply(problem error) *task.Error {
+	code := task.InvalidAgentResponse
+	if task.CodeOf(problem) == task.TooLarge {
+		code = task.TooLarge
+	}
+	return c.errorf(code, "its reply cannot be used: %v", problem)
+}
