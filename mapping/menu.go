@@ -52,7 +52,7 @@ func newMenu(card *agentcard.Card) *menu {
 		if skill.Input != nil && skill.Input.MediaType != "" {
 			m.byMediaType[essence(skill.Input.MediaType)] = entry
 		}
-		if skill.Query == "" {
+		if skill.Input != nil {
 			m.onlyTool, tools = entry, tools+1
 		}
 	}
@@ -66,7 +66,7 @@ func formOf(skill *agentcard.Skill) argumentForm {
 	outline := schema.OutlineOf(inputSchemaOf(skill))
 	form := argumentForm{
 		required:        outline.Required,
-		ignoresText:     len(outline.Required) == 0 && (len(outline.Properties) == 0 || skill.Query != ""),
+		ignoresText:     len(outline.Required) == 0 && (len(outline.Properties) == 0 || skill.Input == nil),
 		hasToolProperty: slices.Contains(outline.Properties, "tool"),
 	}
 	if len(outline.Required) == 1 && outline.Member(outline.Required[0]).Type() == "string" {

@@ -47,7 +47,7 @@ func querySkills(capabilities jsontext.Value, taken map[string]bool) (skills []a
 		}
 		skills = append(skills, agentcard.Skill{
 			ID: id, Name: q.name, Description: q.description, Tags: []string{capability}, Query: q.method,
-			Examples: []string{callText(id, Example(jsontext.Value(q.schema)))},
+			DataSchema: jsontext.Value(q.schema), Examples: []string{callText(id, Example(jsontext.Value(q.schema)))},
 		})
 	}
 	return skills
