@@ -31,6 +31,7 @@ const (
 type servedSocket struct {
 	server   *Server
 	conn     *websocket.Conn
+	cork     *corkedConn
 	request  *http.Request
 	header   http.Header // the service parameters of the whole connection
 	upstream string
@@ -62,7 +63,8 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request, upstream
 		HandshakeTimeout: s.options.WriteTimeout,
 		CheckOrigin:      func(*http.Request) bool { return true }, // That was done in front of the Server.
 	}
-	conn, err := upgrader.Upgrade(w, r, nil)
+	cork := new(corkedConn)
+	conn, err := upgrader.Upgrade(corkingResponse{w, cork}, r, nil)
 	if err != nil {
 		return // Upgrade has answered.
 	}
@@ -71,7 +73,7 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request, upstream
 		header[headerExtensions] = r.URL.Query()["A2A-Extensions"] // A browser cannot set headers.
 	}
 	socket := &servedSocket{
-		server: s, conn: conn, request: r, header: header, upstream: upstream,
+		server: s, conn: conn, cork: cork, request: r, header: header, upstream: upstream,
 		calls: map[string]*socketCall{}, lastUsed: time.Now(),
 	}
 	socket.serve()
@@ -231,7 +233,7 @@ func (s *servedSocket) run(ctx context.Context, call *socketCall, in *inbound) {
 		s.sendFailure(call.id, err)
 		return
 	}
-	_ = s.send(last.Bytes) // A client that has gone cannot be told.
+	_ = s.send(last.Bytes, false) // A client that has gone cannot be told.
 }
 
 // answer sends a stream's events, and leaves the call's last message in w.
@@ -251,7 +253,7 @@ func (s *servedSocket) answer(ctx context.Context, call *socketCall, in *inbound
 		in.writeEvent(w, e)
 		w.EndObject()
 		defer func() { w.Bytes = w.Bytes[:0] }()
-		return cmp.Or(s.send(w.Bytes), ctx.Err())
+		return cmp.Or(s.send(w.Bytes, e.More), ctx.Err())
 	})
 	if err != nil && ctx.Err() == nil {
 		return err
@@ -272,16 +274,18 @@ func (s *servedSocket) sendFailure(id jsontext.Value, err error) {
 func (s *servedSocket) sendError(id jsontext.Value, failure *jsonrpc.Error) {
 	var w rawjson.Writer
 	jsonrpc.WriteError(&w, id, failure)
-	_ = s.send(w.Bytes) // A client that has gone cannot be told.
+	_ = s.send(w.Bytes, false) // A client that has gone cannot be told.
 }
 
 // send closes a socket that cannot be written to, which ends all its calls.
-func (s *servedSocket) send(doc []byte) error {
+func (s *servedSocket) send(doc []byte, more bool) error {
 	if !utf8.Valid(doc) {
 		doc = bytes.ToValidUTF8(doc, []byte("\uFFFD")) // Or the client would have to drop the connection.
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	s.cork.more.Store(more)
+	defer s.cork.more.Store(false)
 	err := cmp.Or(s.conn.SetWriteDeadline(time.Now().Add(s.server.options.WriteTimeout)), s.conn.WriteMessage(websocket.TextMessage, doc))
 	if err != nil {
 		s.conn.Close()
