@@ -65,10 +65,12 @@ func (s *settings) identifyToken(ctx context.Context, token string) (identity, *
 	if refused != nil {
 		return identity{}, refused
 	}
-	if caller, named := s.callers.bySubject[granted.subject]; named {
-		return identity{caller, granted.expiry}, nil
+	caller, named := s.callers.bySubject[granted.subject]
+	if !named {
+		caller.Name = granted.name
 	}
-	return identity{task.Caller{Name: granted.name}, granted.expiry}, nil
+	caller.Operator = caller.Operator || granted.operator
+	return identity{caller, granted.expiry}, nil
 }
 
 // Require lets only known callers through, with the caller in the context. With

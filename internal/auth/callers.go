@@ -27,7 +27,8 @@ type Caller struct {
 	Token string
 	// Subject is the "sub" of an OAuth token.
 	Subject string
-	// Certificate is a client certificate's URI, DNS name, email address or common name.
+	// Certificate is a client certificate's URI, DNS name, email address,
+	// common name, or whole subject, as in CN=job,O=Acme.
 	Certificate string
 	Operator    bool
 }
@@ -98,6 +99,9 @@ func (d *directory) forCertificate(leaf *x509.Certificate) (task.Caller, bool) {
 		names = append(names, leaf.Subject.CommonName)
 	}
 	names = slices.Concat(names, leaf.DNSNames, leaf.EmailAddresses)
+	if subject := leaf.Subject.String(); subject != "" {
+		names = append(names, subject)
+	}
 	for _, name := range names {
 		if caller, named := d.byCertificate[name]; named {
 			return caller, true

@@ -29,6 +29,8 @@ type OAuth struct {
 	Audience string
 	// Scopes must all be in a token.
 	Scopes []string
+	// OperatorScope, if set, makes an operator of any token that has it.
+	OperatorScope string
 	// JWKSURL is for an issuer that publishes no metadata.
 	JWKSURL string
 	// RootCAs, if set, replaces the system's for reaching the issuer.
@@ -38,6 +40,7 @@ type OAuth struct {
 // A grant is what a verified token says.
 type grant struct {
 	subject, name string
+	operator      bool
 	expiry        time.Time
 }
 
@@ -63,7 +66,7 @@ func newIssuer(options OAuth, bases []string, logger *slog.Logger) (*issuer, err
 
 func (i *issuer) equal(other *issuer) bool {
 	return other != nil && i.Issuer == other.Issuer && i.Audience == other.Audience && i.JWKSURL == other.JWKSURL &&
-		slices.Equal(i.Scopes, other.Scopes) && slices.Equal(i.bases, other.bases) && i.RootCAs.Equal(other.RootCAs)
+		i.OperatorScope == other.OperatorScope && slices.Equal(i.Scopes, other.Scopes) && slices.Equal(i.bases, other.bases) && i.RootCAs.Equal(other.RootCAs)
 }
 
 func (i *issuer) check(ctx context.Context, token string, key [sha256.Size]byte) (*grant, *refusal) {
@@ -120,13 +123,15 @@ func (i *issuer) verify(ctx context.Context, token string) (*grant, *refusal) {
 	if verified.Claims(&claims) != nil || verified.Subject == "" && claims.ClientID == "" {
 		return nil, &refusal{BadToken, "the token names no subject, or its scopes cannot be read"}
 	}
+	scopes := slices.Concat(claims.Scope, claims.Scp)
 	for _, scope := range i.Scopes {
-		if !slices.Contains(claims.Scope, scope) && !slices.Contains(claims.Scp, scope) {
+		if !slices.Contains(scopes, scope) {
 			return nil, &refusal{LacksScope, fmt.Sprintf("the token lacks the scope %s", scope)}
 		}
 	}
 	subject := cmp.Or(verified.Subject, claims.ClientID)
-	return &grant{subject: subject, name: oauthPrefix + subject, expiry: verified.Expiry}, nil
+	operator := i.OperatorScope != "" && slices.Contains(scopes, i.OperatorScope)
+	return &grant{subject: subject, name: oauthPrefix + subject, operator: operator, expiry: verified.Expiry}, nil
 }
 
 // isOurs never goes by a request's Host, which is the caller's to choose.

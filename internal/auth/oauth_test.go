@@ -2,6 +2,7 @@ package auth_test
 
 import (
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -18,16 +19,14 @@ func oauthOptions(issuer *authtest.Issuer) auth.Options {
 	return auth.Options{
 		PublicURL: publicURL,
 		Callers:   append([]auth.Caller{{Name: "ann", Subject: "u-17", Operator: true}}, callers...),
-		OAuth:     &auth.OAuth{Issuer: issuer.URL, Scopes: []string{"tools"}},
+		OAuth:     &auth.OAuth{Issuer: issuer.URL, Scopes: []string{"tools"}, OperatorScope: "operate"},
 	}
 }
 
 // goodToken returns one that oauthOptions accepts, but for the changes.
 func goodToken(issuer *authtest.Issuer, changes authtest.Claims) string {
 	claims := authtest.Claims{"aud": publicURL, "scope": "profile tools"}
-	for name, value := range changes {
-		claims[name] = value
-	}
+	maps.Copy(claims, changes)
 	return issuer.Token(claims)
 }
 
@@ -45,6 +44,7 @@ func TestJWTs(t *testing.T) {
 		"good":                  {with(nil), 200, "{oauth:test-user false}"},
 		"mapped":                {with(authtest.Claims{"sub": "u-17"}), 200, "{ann true}"},
 		"a named caller's name": {with(authtest.Claims{"sub": "admin"}), 200, "{oauth:admin false}"},
+		"operator scope":        {with(authtest.Claims{"scope": "tools operate"}), 200, "{oauth:test-user true}"},
 		"client only":           {with(authtest.Claims{"sub": nil, "client_id": "job"}), 200, "{oauth:job false}"},
 		"scp":                   {with(authtest.Claims{"scope": nil, "scp": []string{"tools"}}), 200, "test-user"},
 		"for one path":          {with(authtest.Claims{"aud": []string{"x", publicURL + "/mcp/files"}}), 200, "test-user"},

@@ -40,11 +40,12 @@ func listenTLS(t *testing.T, files auth.TLS, handler http.Handler) string {
 func TestClientCertificates(t *testing.T) {
 	authority := authtest.NewAuthority(t)
 	own := authority.Issue("bridge")
-	gate := newGate(t, auth.Options{ClientCertificates: true, Callers: append([]auth.Caller{{Name: "job", Certificate: "job.test"}}, callers...)})
+	gate := newGate(t, auth.Options{ClientCertificates: true, Callers: append([]auth.Caller{{Name: "job", Certificate: "job.test"}, {Name: "cron", Certificate: "CN=nightly"}}, callers...)})
 	address := listenTLS(t, auth.TLS{CertFile: own.CertFile, KeyFile: own.KeyFile, ClientCAFile: authority.File}, gate.Require(whoami))
 
 	for text, shown := range map[string][]tls.Certificate{
 		"{job false}":        {authority.Issue("job.test").Certificate},
+		"{cron false}":       {authority.Issue("nightly").Certificate},
 		"{cert:admin false}": {authority.Issue("admin").Certificate},
 		"UNAUTHENTICATED":    nil,
 		"no connection":      {authtest.NewAuthority(t).Issue("job.test").Certificate},

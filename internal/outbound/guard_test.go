@@ -111,11 +111,11 @@ func body(response *http.Response, err error) (string, error) {
 }
 
 func get(client *http.Client, address string) (string, error) {
-	return body(client.Get(address)) //nolint:bodyclose // body closes it.
+	return body(client.Get(address))
 }
 
 func post(client *http.Client, address, content string) (string, error) {
-	return body(client.Post(address, "application/json", strings.NewReader(content))) //nolint:bodyclose // body closes it.
+	return body(client.Post(address, "application/json", strings.NewReader(content)))
 }
 
 func TestPeersReachOnlyTheOperatorsKindOfRange(t *testing.T) {

@@ -3,6 +3,7 @@ package outbound
 import (
 	"context"
 	"crypto/tls"
+	"maps"
 	"net"
 	"net/http"
 	"time"
@@ -18,8 +19,10 @@ func newPool(dial func(context.Context, string, string) (net.Conn, error), confi
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    1024,
 		MaxIdleConns:           2048,
-		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
+		// Node and uvicorn close an idle connection after 5 s. A call that crossed
+		// that close could not be sent again, so we let go first.
+		IdleConnTimeout: 4 * time.Second,
 		// Calls share one HTTP/2 connection, so a dead one has to be noticed.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}
@@ -136,9 +139,7 @@ func (s *signer) sign(request *http.Request, held *token) *http.Request {
 // are the protocol's, unless they only say who is calling.
 func (s *signer) merge(own http.Header, held *token) http.Header {
 	merged := make(http.Header, len(own)+len(s.headers)+1)
-	for name, values := range own {
-		merged[name] = values
-	}
+	maps.Copy(merged, own)
 	for name, values := range s.headers {
 		if own[name] == nil || name == "Authorization" || name == "User-Agent" {
 			merged[name] = values

@@ -114,7 +114,7 @@ func TestARedirectElsewhereCarriesNothing(t *testing.T) {
 
 	request, _ := http.NewRequest(http.MethodGet, home+"/302?to="+other, nil)
 	request.Header.Set("Mcp-Session-Id", "session")
-	if got, err := body(u.Client.Do(request)); got != "GET" { //nolint:bodyclose // body closes it.
+	if got, err := body(u.Client.Do(request)); got != "GET" {
 		t.Errorf("got %q, %v", got, err)
 	}
 	if _, err := post(u.Client, home+"/307?to="+other, "{}"); err == nil || !strings.Contains(err.Error(), "another origin") {
