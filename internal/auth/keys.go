@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -48,9 +47,7 @@ type keySet struct {
 func newKeySource(options OAuth, logger *slog.Logger) *keySource {
 	k := &keySource{
 		issuer: options.Issuer, jwksURL: options.JWKSURL, logger: logger, limiter: rate.NewLimiter(1, 10),
-		transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: options.RootCAs}, DisableKeepAlives: true,
-		},
+		transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
 	}
 	k.client = &http.Client{Transport: k, Timeout: 10 * time.Second}
 	return k

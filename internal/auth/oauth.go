@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -33,8 +32,6 @@ type OAuth struct {
 	OperatorScope string
 	// JWKSURL is for an issuer that publishes no metadata.
 	JWKSURL string
-	// RootCAs, if set, replaces the system's for reaching the issuer.
-	RootCAs *x509.CertPool
 }
 
 // A grant is what a verified token says.
@@ -66,7 +63,7 @@ func newIssuer(options OAuth, bases []string, logger *slog.Logger) (*issuer, err
 
 func (i *issuer) equal(other *issuer) bool {
 	return other != nil && i.Issuer == other.Issuer && i.Audience == other.Audience && i.JWKSURL == other.JWKSURL &&
-		i.OperatorScope == other.OperatorScope && slices.Equal(i.Scopes, other.Scopes) && slices.Equal(i.bases, other.bases) && i.RootCAs.Equal(other.RootCAs)
+		i.OperatorScope == other.OperatorScope && slices.Equal(i.Scopes, other.Scopes) && slices.Equal(i.bases, other.bases)
 }
 
 func (i *issuer) check(ctx context.Context, token string, key [sha256.Size]byte) (*grant, *refusal) {
