@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/mapping"
 	"mcp-a2a-bridge/task"
@@ -94,19 +92,6 @@ func (run *toolRun) resume(ctx context.Context) error {
 		return nil
 	}
 	return run.respond(ctx, run.responses)
-}
-
-// answerAhead uses answers that came with a first call. A server that keeps no
-// state between rounds takes those, so its mirror does too.
-func (run *toolRun) answerAhead(ctx context.Context) error {
-	if !waitsForAnswer(run.task.Status) || !questionFor(run.task).Carried {
-		return nil
-	}
-	err := run.respond(ctx, run.responses)
-	if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
-		run.abandon(ctx) // With no requestState, the host cannot come back to it.
-	}
-	return err
 }
 
 // respond acts on a host's keyed responses to run.task's question.

@@ -117,10 +117,11 @@ func (q *hostRequest) callTool(ctx context.Context, w *rawjson.Writer) error {
 	if err != nil {
 		return run.fail(w, err)
 	}
-	if err = run.send(ctx, message); err == nil && q.responses != nil {
-		err = run.answerAhead(ctx)
+	if q.responses != nil && run.tool.Mirror {
+		// A server that keeps no state between rounds takes answers with a first call.
+		message.Metadata = task.WithExt(message.Metadata, "inputResponses", q.responses)
 	}
-	return run.carryOn(ctx, w, err)
+	return run.carryOn(ctx, w, run.send(ctx, message))
 }
 
 // toolOf returns the tool that a stored task runs; nil if it is gone.
