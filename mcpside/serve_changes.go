@@ -127,7 +127,7 @@ func (session *hostSession) watchOnce(ctx context.Context) {
 		return
 	}
 	if err := session.replaceWatch(ctx, nil); err != nil && ctx.Err() == nil && session.open.Err() == nil {
-		session.server.options.Logger.Warn("a host will not hear of changes", "upstream", session.call.Upstream, "error", err)
+		session.server.options().Logger.Warn("a host will not hear of changes", "upstream", session.call.Upstream, "error", err)
 	}
 }
 

@@ -61,7 +61,7 @@ func (q *hostRequest) initialize(ctx context.Context, w *rawjson.Writer) error {
 // for the host would then never hear of its return.
 func (q *hostRequest) describe(ctx context.Context) (agentcard.Server, error) {
 	self := agentcard.Server{
-		Info:         rawjson.Set(jsontext.Value(`{"name":"bridge"}`), "version", rawjson.Quote(q.server.options.Version)),
+		Info:         rawjson.Set(jsontext.Value(`{"name":"bridge"}`), "version", rawjson.Quote(q.server.options().Version)),
 		Capabilities: jsontext.Value(`{"resources":{"listChanged":true}}`),
 		Instructions: agentInstructions,
 	}

@@ -34,7 +34,7 @@ func (q *hostRequest) writeBridgeTools(w *rawjson.Writer, card *agentcard.Card) 
 	write(toolWait, waitDefinition)
 	write(toolReply, replyDefinition)
 	write(toolCancel, cancelDefinition)
-	if card.Server == nil && q.server.options.InlineLimit > 0 {
+	if card.Server == nil && q.server.options().InlineLimit > 0 {
 		write(toolRead, readDefinition)
 	}
 }
@@ -143,7 +143,7 @@ func (run *toolRun) readByHandle(w *rawjson.Writer, offset int) error {
 	if err != nil {
 		return run.fail(w, err)
 	}
-	piece, next := mapping.Excerpt(text, offset, run.server.options.InlineLimit)
+	piece, next := mapping.Excerpt(text, offset, run.server.options().InlineLimit)
 	result := mapping.TextResult(piece)
 	switch {
 	case next < len(text):

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ const cancelNoticeTime = 2 * time.Second
 
 // Serve serves one request of Streamable HTTP, for the upstream named.
 func (s *Server) Serve(w http.ResponseWriter, r *http.Request, upstream string) {
-	reply := &httpReply{response: w, request: r, timing: s.options.Timing}
+	reply := &httpReply{response: w, request: r, timing: s.options().Timing}
 	defer reply.close()
 	call := task.Call{Upstream: upstream, Caller: task.CallerFrom(r.Context()), Trace: task.TraceFrom(r.Header)}
 	switch hasSession := r.Header[headerSession] != nil; {
@@ -48,11 +47,14 @@ func (s *Server) servePost(reply *httpReply, call task.Call) {
 		reply.refuse(http.StatusUnsupportedMediaType, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "Content-Type must be application/json"))
 		return
 	}
-	doc, err := jsonrpc.ReadBody(r.Body, r.ContentLength, s.options.MaxRequestBytes)
+	doc, err := jsonrpc.ReadBody(r.Body, r.ContentLength, s.options().MaxRequestBytes)
 	if err != nil {
 		status := http.StatusBadRequest
-		if errors.Is(err, jsonrpc.ErrTooLarge) {
+		switch failure := task.AsError(err); failure.Code {
+		case task.TooLarge:
 			status = http.StatusRequestEntityTooLarge
+		case task.Overloaded:
+			status, reply.retryAfter = http.StatusTooManyRequests, max(failure.RetryAfter, time.Second)
 		}
 		reply.refuse(status, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "reading the request: %v", err))
 		return
@@ -66,7 +68,7 @@ func (s *Server) servePost(reply *httpReply, call task.Call) {
 		})
 		return
 	}
-	message, failure := jsonrpc.Parse(doc, s.options.MaxDepth)
+	message, failure := jsonrpc.Parse(doc, s.options().MaxDepth)
 	if failure = cmp.Or(failure, checkRequestID(&message)); failure != nil {
 		reply.refuse(http.StatusBadRequest, message.ID, failure)
 		return
@@ -143,7 +145,7 @@ func (s *Server) serveInitialize(reply *httpReply, q *hostRequest) {
 		q.session.close()
 		reply.retryAfter = time.Second
 		reply.refuse(http.StatusTooManyRequests, q.id, jsonrpc.Errorf(jsonrpc.InternalError,
-			"this caller has %d sessions in use, which is the limit; end one, or try again later", s.options.MaxSessions))
+			"this caller has %d sessions in use, which is the limit; end one, or try again later", s.options().MaxSessions))
 		return
 	}
 	reply.response.Header().Set(headerSession, q.session.id)

@@ -198,7 +198,7 @@ func (run *toolRun) leaveOpen(question hostQuestion, ask *sessionAsk) {
 		select {
 		case <-ask.done:
 			if err := later.takeAnswers(ctx, ask); err != nil && ctx.Err() == nil {
-				run.server.options.Logger.Warn("a host's answer did not reach its task", "task", id, "error", err)
+				run.server.options().Logger.Warn("a host's answer did not reach its task", "task", id, "error", err)
 			}
 		case <-ctx.Done():
 			ask.withdraw()

@@ -50,7 +50,7 @@ func (run *toolRun) send(ctx context.Context, message *task.Message) error {
 		request.AcceptedOutputModes = run.tool.OutputModes()
 	}
 	if run.tool == nil || !run.tool.Mirror {
-		request.KeepOver = run.server.options.InlineLimit
+		request.KeepOver = run.server.options().InlineLimit
 	}
 	if run.task != nil {
 		message.TaskID, message.ContextID = run.task.ID, run.task.ContextID
@@ -158,7 +158,7 @@ func (run *toolRun) abandon(ctx context.Context) {
 	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), cancelTime)
 	defer done()
 	if err := run.cancel(ctx); err != nil {
-		run.server.options.Logger.Warn("could not cancel a task whose host has gone", "task", run.task.ID, "error", err)
+		run.server.options().Logger.Warn("could not cancel a task whose host has gone", "task", run.task.ID, "error", err)
 	}
 }
 
@@ -200,7 +200,7 @@ func (run *toolRun) result() (*mapping.Result, *jsonrpc.Error) {
 	}
 	// Only what is stored can be cut, or the rest would be lost.
 	if run.kept {
-		if next, total, cut := result.Cut(run.server.options.InlineLimit); cut {
+		if next, total, cut := result.Cut(run.server.options().InlineLimit); cut {
 			result.AddText(restText(run.task.ID, next, total))
 			result.AddLink(resultURI(run.task.ID), "whole result", "text/plain")
 		}

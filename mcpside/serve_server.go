@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
@@ -47,7 +48,7 @@ type ServerOptions struct {
 // belong in front of it; it takes the caller from [task.CallerFrom].
 type Server struct {
 	hub       task.Hub
-	options   ServerOptions
+	current   atomic.Pointer[ServerOptions]
 	sessions  hostSessions
 	dismissed dismissedQuestions
 
@@ -60,6 +61,16 @@ type Server struct {
 
 // NewServer returns a Server for hub's upstreams.
 func NewServer(hub task.Hub, options ServerOptions) *Server {
+	s := &Server{hub: hub}
+	s.open, s.close = context.WithCancel(context.Background())
+	s.current.Store(&ServerOptions{Sealer: seal.New([]byte(rand.Text()))})
+	s.SetOptions(options)
+	return s
+}
+
+// SetOptions replaces the options for what begins from now on. Sessions stay,
+// and so does the Sealer if options has none.
+func (s *Server) SetOptions(options ServerOptions) {
 	options.Wait = cmp.Or(options.Wait, 50*time.Second)
 	options.Retention = cmp.Or(options.Retention, 24*time.Hour)
 	options.MaxRequestBytes = cmp.Or(options.MaxRequestBytes, jsonrpc.DefaultMaxRequestBytes)
@@ -68,13 +79,11 @@ func NewServer(hub task.Hub, options ServerOptions) *Server {
 	options.Timing.Heartbeat = cmp.Or(options.Timing.Heartbeat, sse.DefaultHeartbeat)
 	options.Version = cmp.Or(options.Version, "dev")
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	if options.Sealer == nil {
-		options.Sealer = seal.New([]byte(rand.Text()))
-	}
-	s := &Server{hub: hub, options: options}
-	s.open, s.close = context.WithCancel(context.Background())
-	return s
+	options.Sealer = cmp.Or(options.Sealer, s.options().Sealer)
+	s.current.Store(&options)
 }
+
+func (s *Server) options() *ServerOptions { return s.current.Load() }
 
 // Close ends the streams that hosts hold open, and has calls that only wait
 // for a stored task return its handle. Other calls run on, so Close can come

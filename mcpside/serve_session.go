@@ -163,7 +163,7 @@ func (session *hostSession) receiveBatch(ctx context.Context, doc []byte, call t
 	}
 	var responders []func(*rawjson.Writer)
 	for _, element := range elements {
-		message, failure := jsonrpc.Parse(element, session.server.options.MaxDepth)
+		message, failure := jsonrpc.Parse(element, session.server.options().MaxDepth)
 		if message.Method == methodInitialize {
 			failure = jsonrpc.Errorf(jsonrpc.InvalidRequest, "initialize cannot be part of a batch")
 		}
@@ -189,7 +189,7 @@ func (session *hostSession) splitBatch(doc []byte) ([]jsontext.Value, *jsonrpc.E
 	if revision == "" || revision > revision20250326 {
 		return nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "batches ended with MCP %s; send one message at a time", revision20250326)
 	}
-	if err := rawjson.Check(doc, session.server.options.MaxDepth); err != nil {
+	if err := rawjson.Check(doc, session.server.options().MaxDepth); err != nil {
 		return nil, jsonrpc.Errorf(jsonrpc.ParseError, "%v", err)
 	}
 	var elements []jsontext.Value

@@ -25,7 +25,7 @@ type sessionUse struct {
 func (all *hostSessions) add(session *hostSession) bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	caller, options := session.call.Caller.Name, &session.server.options
+	caller, options := session.call.Caller.Name, session.server.options()
 	if len(all.byCaller[caller]) >= options.MaxSessions {
 		oldest := longestIdle(all.byCaller[caller])
 		if oldest == nil {
@@ -80,7 +80,7 @@ func (all *hostSessions) endIfIdle(session *hostSession) {
 	if all.byCaller[session.call.Caller.Name][session.id] == nil {
 		return
 	}
-	left := session.server.options.SessionIdle
+	left := session.server.options().SessionIdle
 	if session.use.users == 0 {
 		left -= time.Since(session.use.idleSince)
 	}

@@ -31,12 +31,12 @@ type roundTrip struct {
 func (q *hostRequest) sealState(state roundTrip) string {
 	state.Expires = time.Now().Add(roundTripLife).Unix()
 	content, _ := json.Marshal(state, jsontext.AllowInvalidUTF8(true)) // Strings and a number cannot fail.
-	return q.server.options.Sealer.Seal(statePurpose, q.stateOwner(), content)
+	return q.server.options().Sealer.Seal(statePurpose, q.stateOwner(), content)
 }
 
 func (q *hostRequest) openState() (roundTrip, error) {
 	var state roundTrip
-	content, err := q.server.options.Sealer.Open(statePurpose, q.stateOwner(), q.state)
+	content, err := q.server.options().Sealer.Open(statePurpose, q.stateOwner(), q.state)
 	if err == nil {
 		err = json.Unmarshal(content, &state)
 	}

@@ -58,7 +58,7 @@ type hostLine struct {
 
 func (h *stdioHost) serve(ctx context.Context, in io.Reader) error {
 	lines := make(chan hostLine)
-	go readHostLines(ctx, bufio.NewReaderSize(in, 64<<10), h.server.options.MaxRequestBytes, lines)
+	go readHostLines(ctx, bufio.NewReaderSize(in, 64<<10), h.server.options().MaxRequestBytes, lines)
 	// The session ends the requests, so that they end as cancelled.
 	lasting := context.WithoutCancel(ctx)
 	for {
@@ -137,7 +137,7 @@ func (h *stdioHost) receive(ctx context.Context, doc []byte) {
 		h.requests.Go(func() { h.respond(func(w *rawjson.Writer) { _ = respond(w) }) })
 		return
 	}
-	message, failure := jsonrpc.Parse(doc, h.server.options.MaxDepth)
+	message, failure := jsonrpc.Parse(doc, h.server.options().MaxDepth)
 	if failure = cmp.Or(failure, checkRequestID(&message)); failure != nil {
 		h.refuse(message.ID, failure)
 		return

@@ -142,7 +142,7 @@ func (q *hostRequest) writeTask(w *rawjson.Writer, stored *task.Task, status str
 	}
 	w.Key("createdAt").Str(created.UTC().Format(time.RFC3339Nano))
 	w.Key("lastUpdatedAt").Str(updated.UTC().Format(time.RFC3339Nano))
-	w.Key("ttlMs").Int((updated.Sub(created) + q.server.options.Retention).Milliseconds())
+	w.Key("ttlMs").Int((updated.Sub(created) + q.server.options().Retention).Milliseconds())
 	w.Key("pollIntervalMs").Int(hostPollInterval.Milliseconds())
 }
 

@@ -89,7 +89,7 @@ func (q *hostRequest) callTool(ctx context.Context, w *rawjson.Writer) error {
 	if err := q.needName(); err != nil {
 		return err
 	}
-	run := &toolRun{hostRequest: q, patience: q.server.options.Wait, began: time.Now()}
+	run := &toolRun{hostRequest: q, patience: q.server.options().Wait, began: time.Now()}
 	if isBridgeTool(q.name) {
 		if done, err := run.callBridgeTool(ctx, w); done {
 			return err
