@@ -87,7 +87,7 @@ func (e *FindError) Unwrap() []error {
 
 // unwell reports whether the server failed, as opposed to having no card there.
 func (a Attempt) unwell() bool {
-	return a.Status == http.StatusTooManyRequests || a.Status > http.StatusNotImplemented
+	return a.Status == http.StatusTooManyRequests || a.Status >= http.StatusInternalServerError
 }
 
 // IsURL reports whether a location is fetched over HTTP. Any other is a file.
@@ -115,7 +115,7 @@ func (f Finder) Find(ctx context.Context, location string) (*Document, error) {
 		}
 		failure.Attempts = append(failure.Attempts, miss)
 		// Going on past a server in trouble could find another agent's card at the origin.
-		if miss.Status == 0 || miss.unwell() {
+		if miss.Status == 0 || miss.unwell() && place != given {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
@@ -66,9 +67,11 @@ func decode(doc []byte) (jsontext.Value, error) {
 		return nil, errors.New("not an Agent Card: the document is empty")
 	case start[0] == '<':
 		return nil, errors.New("not an Agent Card: the document is a web page")
+	case !utf8.Valid(doc):
+		return nil, errors.New("not an Agent Card: the document is not UTF-8 text; save it as UTF-8")
 	}
 	if err := rawjson.Check(doc, 0); err != nil {
-		return nil, fmt.Errorf("not an Agent Card, which is JSON in UTF-8: %w", err)
+		return nil, fmt.Errorf("not an Agent Card: %w", err)
 	}
 	if jsontext.Value(doc).Kind() != '{' {
 		return nil, errors.New("not an Agent Card: the document is not a JSON object")

@@ -1,0 +1,104 @@
+package agentcard_test
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"mcp-a2a-bridge/agentcard"
+)
+
+// endpoints lists the candidates for a card with one interface; ! marks a foreign one.
+func endpoints(t *testing.T, from, address, binding string, route agentcard.Route) (string, error) {
+	t.Helper()
+	if from != "" {
+		var err error
+		if route.From, err = url.Parse(from + "/.well-known/agent-card.json"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	found, err := read(t, cardWith(`,"url":"`+address+`","preferredTransport":"`+binding+`"`)).Endpoints(route)
+	var shown []string
+	for _, endpoint := range found {
+		if endpoint.Foreign {
+			endpoint.URL = "!" + endpoint.URL
+		}
+		shown = append(shown, endpoint.URL)
+	}
+	return strings.Join(shown, " "), err
+}
+
+func TestFieldEndpointIsRepaired(t *testing.T) {
+	for _, c := range []struct{ from, address, binding, want string }{
+		{"https://a.test", "https://a.test/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "https://A.test:443/rpc?v=1", "", "https://A.test:443/rpc?v=1"},
+		{"https://a.test", "http://0.0.0.0:8000/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "http://[::]:8000/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "http://localhost:8000/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "http://[::ffff:127.0.0.1]/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "http://10.1.2.3:8000/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "http://[fe80::1]/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "http://a.test/rpc", "", "https://a.test/rpc"},
+		{"https://a.test/team", "/rpc", "", "https://a.test/rpc"},
+		{"https://a.test/team", "rpc", "", "https://a.test/team/rpc"},
+		{"https://a.test", "a.test/rpc", "", "https://a.test/rpc"},
+		{"https://a.test", "ws://localhost:1/ws", "websocket", "wss://a.test/ws"},
+		{"https://a.test", "a.test:443", "GRPC", "https://a.test:443"},
+		{"https://a.test", "0.0.0.0:50051", "GRPC", "!https://a.test:50051 https://a.test"},
+		{"http://10.0.0.5", "http://10.0.0.6/rpc", "", "!http://10.0.0.6/rpc http://10.0.0.5/rpc"},
+		{"http://127.0.0.1:9", "http://localhost:9/rpc", "", "http://127.0.0.1:9/rpc"},
+		{"http://127.0.0.1:9", "http://0.0.0.0:8000/rpc", "", "!http://127.0.0.1:8000/rpc http://127.0.0.1:9/rpc"},
+		{"http://127.0.0.1:9", "localhost:50051", "GRPC", "!http://localhost:50051 http://127.0.0.1:9"},
+		{"", "http://0.0.0.0:8000/rpc", "", "http://127.0.0.1:8000/rpc"},
+		{"", "http://localhost:8000/rpc", "", "http://localhost:8000/rpc"},
+		{"", "b.test:443", "GRPC", "https://b.test:443"},
+	} {
+		got, err := endpoints(t, c.from, c.address, c.binding, agentcard.Route{})
+		if got != c.want || err != nil {
+			t.Errorf("%s from %q = %q, %v; want %q", c.address, c.from, got, err, c.want)
+		}
+	}
+}
+
+func TestFieldEndpointOnAnotherOrigin(t *testing.T) {
+	got, _ := endpoints(t, "https://a.test", "https://b.test/rpc", "", agentcard.Route{})
+	equal(t, "without credentials", got, "!https://b.test/rpc")
+
+	_, err := endpoints(t, "https://a.test", "https://b.test/rpc", "", agentcard.Route{HasCredentials: true})
+	wantError(t, err, "https://b.test/rpc", "another origin", `"endpoint:"`)
+
+	got, _ = endpoints(t, "https://a.test", "https://b.test/rpc", "", agentcard.Route{HasCredentials: true, Endpoint: "http://localhost:1/x"})
+	equal(t, "with the setting", got, "http://localhost:1/x")
+
+	got, _ = endpoints(t, "http://localhost:9", "http://localhost:8000/rpc", "", agentcard.Route{HasCredentials: true})
+	equal(t, "another port", got, "http://localhost:9/rpc")
+}
+
+func TestFieldNoEndpointOrAPlaceholder(t *testing.T) {
+	for address, want := range map[string]string{
+		"":                        "names no endpoint",
+		"PUT_ENDPOINT_HERE":       "is a placeholder",
+		"${AGENT_URL}":            "is a placeholder",
+		"https://<host>/a2a":      "is a placeholder",
+		"https://your-agent.test": "is a placeholder",
+		"http://None:8000":        "is a placeholder",
+		"file:///card":            "uses file",
+	} {
+		_, err := endpoints(t, "https://a.test", address, "", agentcard.Route{})
+		wantError(t, err, want)
+		got, _ := endpoints(t, "https://a.test", address, "", agentcard.Route{Endpoint: "https://a.test/rpc"})
+		equal(t, "with the setting", got, "https://a.test/rpc")
+	}
+	_, err := endpoints(t, "", "/rpc", "", agentcard.Route{})
+	wantError(t, err, "is relative")
+}
+
+func TestBindingSetting(t *testing.T) {
+	found, err := servedCard().Endpoints(agentcard.Route{Binding: "grpc", Endpoint: "http://localhost:1"})
+	equal(t, "error", err, nil)
+	equal(t, "endpoints", found, []agentcard.Endpoint{{Interface: agentcard.Interface{URL: "http://localhost:1", Binding: "GRPC", Version: "1.0", Tenant: "desk"}}})
+	_, err = servedCard().Endpoints(agentcard.Route{Binding: "rest"})
+	wantError(t, err, `["GRPC" "JSONRPC"] but not HTTP+JSON`)
+	_, err = endpoints(t, "", "https://a.test", "MQTT", agentcard.Route{})
+	wantError(t, err, `only ["MQTT"]`)
+}
