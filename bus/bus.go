@@ -1,0 +1,199 @@
+// Package bus relays every call over NATS and keeps tasks in JetStream. It
+// embeds a server unless it is given one; bridges that share a server are one bus.
+//
+// Each bridge is a front, which calls ([Bus] is a [task.Hub]), and a worker for
+// the upstreams given to [Bus.Work]. A quick call is one core NATS message each
+// way. A task that outlives its request gets a synced log, which any bridge can
+// read and only its owner can extend. See docs/store.md.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"mcp-a2a-bridge/task"
+)
+
+// A Bus is one bridge's end of the bus. It is safe for concurrent use.
+type Bus struct {
+	options  Options
+	logger   *slog.Logger
+	self     nodeID
+	embedded *embeddedServer // nil on an outside server
+	conn     *nats.Conn
+
+	crew    *crew
+	link    *link
+	store   *store
+	index   *index
+	journal *journal
+	members *members
+	catalog *catalog
+	pushes  *pushes
+
+	sweepNow  signal
+	closeOnce sync.Once
+
+	mu      sync.Mutex
+	workers map[string]*Worker // those that take work
+	runs    map[uuid.UUID]*run
+}
+
+var _ task.Hub = (*Bus)(nil)
+
+var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+
+// Open joins the bus. The context bounds only the opening.
+func Open(ctx context.Context, options Options) (*Bus, error) {
+	options = options.withDefaults()
+	if !validPrefix.MatchString(options.Prefix) {
+		return nil, fmt.Errorf("NATS prefix %q: use letters, digits, - and _, with dots between words", options.Prefix)
+	}
+	b := &Bus{
+		options: options, logger: options.Logger, self: nodeID(rand.Uint64() | 1),
+		crew: newCrew(), sweepNow: newSignal(),
+		workers: map[string]*Worker{}, runs: map[uuid.UUID]*run{},
+	}
+	if err := b.open(ctx); err != nil {
+		b.crew.stop()
+		b.disconnect()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Bus) open(ctx context.Context) (err error) {
+	if err = b.connect(); err != nil {
+		return err
+	}
+	b.link = newLink(b)
+	b.catalog = newCatalog(b)
+	b.index = newIndex(b.options.Timers.ResendWindow, b.taskChanged)
+	if b.store, err = openStore(ctx, b); err != nil {
+		return fmt.Errorf("NATS JetStream, which must be enabled with room for %d bytes on %d servers: %w",
+			b.options.StoreSize, b.options.Replicas, err)
+	}
+	b.journal = newJournal(b)
+	b.members = newMembers(b)
+	b.pushes = newPushes(b)
+	if err = b.link.listen(); err != nil {
+		return err
+	}
+	for _, start := range []func(context.Context) error{b.store.tail, b.members.join, b.pushes.watch} {
+		if err = start(ctx); err != nil {
+			return fmt.Errorf("joining the bus: %w", err)
+		}
+	}
+	b.crew.start(b.journal.writeBehind)
+	b.crew.start(b.sweepAlways)
+	b.crew.start(b.evictAlways)
+	return nil
+}
+
+func (b *Bus) connect() (err error) {
+	o := &b.options
+	options := []nats.Option{
+		nats.Name("bridge " + b.self.String()),
+		nats.CustomInboxPrefix(o.Prefix + ".inbox"),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(o.Timers.tick() / 4),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.logger.Warn("lost NATS; reconnecting", "error", err) }),
+		nats.ReconnectHandler(func(*nats.Conn) { b.logger.Info("reconnected to NATS") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.logger.Warn("NATS", "error", err) }),
+	}
+	if o.URL == "" {
+		if b.embedded, err = startEmbedded(o.DataDir, b.logger); err != nil {
+			return err
+		}
+		options = append(options, nats.InProcessServer(b.embedded.server), nats.FlusherTimeout(0))
+	} else {
+		options = append(options, nats.Token(o.Token), nats.PingInterval(o.Timers.tick()), nats.MaxPingsOutstanding(3))
+		if o.CredentialsFile != "" {
+			options = append(options, nats.UserCredentials(o.CredentialsFile))
+		}
+		if o.TLS != nil {
+			options = append(options, nats.Secure(o.TLS))
+		}
+	}
+	if b.conn, err = nats.Connect(o.URL, options...); err != nil {
+		return fmt.Errorf("connecting to NATS at %s: %w", withoutCredentials(o.URL), errorWithoutURL(err))
+	}
+	return nil
+}
+
+// shared reports whether other bridges may be on the bus.
+func (b *Bus) shared() bool { return b.embedded == nil }
+
+// Secret returns a random key that every bridge on the bus has, across restarts.
+func (b *Bus) Secret() []byte { return slices.Clone(b.store.secret) }
+
+// DataDir returns the directory that was taken; "" on an outside server.
+func (b *Bus) DataDir() string {
+	if b.shared() {
+		return ""
+	}
+	return b.embedded.dir
+}
+
+// Connected reports whether NATS can be reached.
+func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+
+// Drain drains every worker. The bus still answers calls until it is closed.
+func (b *Bus) Drain(ctx context.Context) error {
+	var group errgroup.Group
+	for _, w := range b.activeWorkers() {
+		group.Go(func() error { return w.drain(ctx, true) })
+	}
+	return errors.Join(group.Wait(), b.journal.flush(ctx))
+}
+
+// Close leaves the bus at once. Kept tasks that still run are left as a crash
+// would leave them, for the next worker. It does not close the upstreams.
+func (b *Bus) Close() (err error) {
+	b.closeOnce.Do(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+		defer cancel()
+		if b.Connected() {
+			err = b.journal.flush(ctx)
+		}
+		b.crew.cancel()
+		for _, r := range b.runsOf(nil) {
+			r.abandon()
+		}
+		b.link.close()
+		b.crew.stop()
+		if b.Connected() {
+			b.members.leave(ctx)
+		}
+		b.disconnect()
+	})
+	return err
+}
+
+func (b *Bus) disconnect() {
+	if b.conn != nil {
+		b.conn.Close()
+	}
+	if b.embedded != nil {
+		b.embedded.stop()
+	}
+}
+
+// taskChanged is called by the index, with no lock held, for each newer record.
+func (b *Bus) taskChanged(id uuid.UUID, h *head) {
+	b.pushes.deliverDue(id)
+	if h.Owner == 0 && !h.State.AtRest() {
+		b.sweepNow.raise()
+	}
+}

@@ -1,0 +1,215 @@
+package bus
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/google/uuid"
+
+	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// A claimKey stands for a message, so that it is known when it is sent again.
+type claimKey [16]byte
+
+// A claim says which task a message went to, and which bridge took it.
+type claim struct {
+	task uuid.UUID
+	node nodeID
+	at   int64
+}
+
+// mayBeResent reports whether a request's caller is one that resends messages.
+func mayBeResent(q *task.Request, kind task.Kind) bool {
+	return kind == task.KindServer && q.Message.ID != "" && (q.KeepFinished || q.KeepNow || q.Stream)
+}
+
+// claimKeyOf hashes payloads with a fast hash, and only then all with a strong
+// one. A collision can so be made only between one caller's own messages.
+func claimKeyOf(q *task.Request) claimKey {
+	var room [256]byte
+	m, fields := q.Message, room[:0]
+	for _, name := range [...]string{q.Caller.Name, q.Upstream, q.Skill, m.ID, m.ContextID, m.TaskID} {
+		fields = append(binary.AppendUvarint(fields, uint64(len(name))), name...)
+	}
+	add := func(hashes ...uint64) {
+		for _, hash := range hashes {
+			fields = binary.LittleEndian.AppendUint64(fields, hash)
+		}
+	}
+	add(xxhash.Sum64(q.Metadata), xxhash.Sum64(m.Metadata))
+	for i := range m.Parts {
+		p := &m.Parts[i]
+		add(xxhash.Sum64(p.Text), xxhash.Sum64(p.Raw), xxhash.Sum64(p.Data), xxhash.Sum64(p.Metadata),
+			xxhash.Sum64String(p.URL), xxhash.Sum64String(p.Filename), xxhash.Sum64String(p.MediaType))
+	}
+	sum := sha256.Sum256(fields)
+	return claimKey(sum[:])
+}
+
+type destructiveKey struct{}
+
+func isDestructive(card *agentcard.Card, skill string) bool {
+	return agentcard.Derive(card, destructiveKey{}, func(card *agentcard.Card) map[string]bool {
+		destructive := map[string]bool{}
+		for i := range card.Skills {
+			hints := rawjson.Get(card.Skills[i].Tool, "annotations")
+			if rawjson.GetBool(hints, "destructiveHint") && !rawjson.GetBool(hints, "readOnlyHint") {
+				destructive[card.Skills[i].ID] = true
+			}
+		}
+		return destructive
+	})[skill]
+}
+
+func (x *index) noteClaim(s *summary, node nodeID) {
+	switch held, found := x.claims[s.Claim]; {
+	case s.ClaimedAt == 0 || x.lapsed(s.ClaimedAt):
+	case !s.Released && (!found || held.at < s.ClaimedAt):
+		x.claims[s.Claim] = claim{s.ID, node, s.ClaimedAt}
+	case s.Released && held.at == s.ClaimedAt:
+		delete(x.claims, s.Claim)
+	}
+}
+
+func (x *index) lapsed(at int64) bool { return time.Since(time.Unix(0, at)) > x.resendWindow }
+
+func (x *index) claimOf(key claimKey) (claim, bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	held, found := x.claims[key]
+	return held, found && !x.lapsed(held.at)
+}
+
+// takeClaim returns the claim that holds: an earlier one, or else mine.
+func (x *index) takeClaim(key claimKey, mine claim) claim {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if held, found := x.claims[key]; found && !x.lapsed(held.at) {
+		return held
+	}
+	x.claims[key] = mine
+	return mine
+}
+
+func (x *index) releaseClaim(key claimKey, at int64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.claims[key].at == at {
+		delete(x.claims, key)
+	}
+}
+
+type syncedClaim struct {
+	Task uuid.UUID `json:"task"`
+	Node nodeID    `json:"node"`
+	At   int64     `json:"at"`
+}
+
+// syncClaim is takeClaim for all bridges at once, and survives a power cut.
+func (s *store) syncClaim(ctx context.Context, key claimKey, mine claim) (claim, error) {
+	name := hex.EncodeToString(key[:])
+	held, err := persist(ctx, func(ctx context.Context) (claim, error) {
+		_, err := s.claims.Create(ctx, name, marshal(syncedClaim{mine.task, mine.node, mine.at}))
+		if !isConflict(err) {
+			return mine, err
+		}
+		entry, err := s.claims.Get(ctx, name)
+		if err != nil {
+			return claim{}, errors.New("the message's claim could not be read")
+		}
+		var held syncedClaim
+		err = unmarshal(entry.Value(), &held)
+		return claim{held.Task, held.Node, held.At}, err
+	})
+	return held, storeError(err)
+}
+
+// stake claims the run's message. It returns the claim that holds, which may
+// be an earlier one.
+func (r *run) stake(key claimKey) (claim, error) {
+	b, h := r.bus, &r.log.head
+	mine := claim{h.ID, b.self, time.Now().UnixNano()}
+	held := b.index.takeClaim(key, mine)
+	if held != mine {
+		return held, nil
+	}
+	// A later turn needs no more: its claim is synced with the change to working.
+	if !r.log.kept() && isDestructive(r.worker.health.Load().card, r.log.call.Skill) {
+		held, err := b.store.syncClaim(b.crew.ctx, key, mine)
+		if held != mine || err != nil {
+			b.index.releaseClaim(key, mine.at)
+			return held, err
+		}
+		r.claimSynced = true
+	}
+	h.Claim, h.ClaimedAt, h.Released = key, mine.at, false
+	r.claimed = true
+	if !r.log.kept() {
+		b.journal.addClaim(&h.summary)
+	}
+	return mine, nil
+}
+
+// unstake frees a message that did not run to be sent again.
+func (r *run) unstake() {
+	if !r.claimed {
+		return
+	}
+	b, h := r.bus, &r.log.head
+	r.claimed, h.Released = false, true
+	if r.claimSynced {
+		_, err := persist(b.crew.ctx, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, b.store.claims.Delete(ctx, hex.EncodeToString(h.Claim[:]))
+		})
+		if err != nil {
+			b.logger.Warn("could not release a claim; the message cannot be sent again until it lapses", "error", err)
+		}
+	}
+	b.index.releaseClaim(h.Claim, h.ClaimedAt)
+	if !r.log.kept() {
+		b.journal.addClaim(&h.summary)
+	}
+}
+
+// join answers a resent message from its first task. It reports false if that
+// has just ended here, and the claim has to be looked at again.
+func (b *Bus) join(rep *reply, q *request, held claim) bool {
+	if r := b.runOf(held.task); r != nil {
+		return r.join(rep, q)
+	}
+	ctx, id := b.crew.ctx, held.task.String()
+	_, err := b.locate(ctx, &task.Call{Caller: task.Caller{Operator: true}}, id)
+	switch {
+	case err == nil:
+		rep.stored(id)
+	case task.CodeOf(err) != task.TaskNotFound:
+		rep.fail(err)
+	case held.node != b.self && b.members.lives(held.node):
+		rep.moved(held.node)
+	default:
+		var l taskLog
+		l.begin(&q.Call, task.KindServer, q.Message.ContextID)
+		l.head.ID, l.task.ID = held.task, id
+		l.nameContext()
+		l.say(q.Message)
+		l.setStatus(task.FailedStatus(outcomeUnknown(q.Upstream)), nil)
+		if err := l.commit(ctx, b.store); err != nil && !errors.Is(err, errFenced) {
+			rep.fail(err)
+		}
+		rep.stored(id)
+	}
+	return true
+}
+
+func outcomeUnknown(upstream string) *task.Error {
+	return task.Errorf(task.OutcomeUnknown,
+		"the bridge that was calling %q stopped, so the outcome is unknown: the call may have run, and was not sent again", upstream)
+}

@@ -1,0 +1,146 @@
+package bus
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/task"
+)
+
+// A health is how a worker's latest try of its upstream went.
+type health struct {
+	up      bool
+	problem string
+	since   time.Time // zero before the first try
+	tried   time.Time
+
+	card     *agentcard.Card // the last one seen
+	cardJSON []byte          // on a shared bus
+	cardHash string
+
+	next chan struct{} // closed once there is a newer health
+}
+
+func (w *Worker) offer(h *health) offer {
+	const mostProblem = 1024
+	u := &w.upstream
+	return offer{
+		Name: u.Name, Kind: u.Kind, Trusted: u.Trusted, Fingerprint: w.fingerprint, Leaving: w.leaving.Load(),
+		Up: h.up, Problem: h.problem[:min(len(h.problem), mostProblem)], Since: h.since, Card: h.cardHash,
+	}
+}
+
+// stayConnected tries the upstream, watches it until it is lost, and tries again.
+func (w *Worker) stayConnected() {
+	timers := w.bus.options.Timers
+	waits := timers.backoff()
+	for ctx := w.life; ; {
+		began := time.Now()
+		err := w.readCard(ctx)
+		if err == nil {
+			err = w.watch(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > timers.RetryMax {
+			waits.Reset()
+		}
+		if err != nil {
+			w.report(nil, err)
+		}
+		// A call may cut the wait short, but calls cannot make the tries a flood.
+		if !pause(ctx, timers.RetryMin, nil) || !pause(ctx, waits.NextBackOff()-timers.RetryMin, w.retryNow) {
+			return
+		}
+	}
+}
+
+func (w *Worker) readCard(ctx context.Context) error {
+	card, err := w.upstream.Agent.Card(ctx, &task.Call{Upstream: w.upstream.Name})
+	if err != nil {
+		return err
+	}
+	return w.report(card, nil)
+}
+
+// watch returns nil for an upstream that cannot be watched; its card is then polled.
+func (w *Worker) watch(ctx context.Context) error {
+	for change, err := range w.upstream.Agent.Watch(ctx, &task.WatchRequest{Call: task.Call{Upstream: w.upstream.Name}}) {
+		if task.CodeOf(err) == task.UnsupportedOperation {
+			return nil
+		}
+		// The first change is empty. The card may have changed just before it.
+		if err == nil && (change.Card || change == task.Change{}) {
+			err = w.readCard(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if change.Prompts || change.Resources {
+			w.bus.broadcastChange(w.upstream.Name, task.Change{Prompts: change.Prompts, Resources: change.Resources})
+		}
+	}
+	return nil
+}
+
+// report publishes the outcome of a try: a card, or a problem.
+func (w *Worker) report(card *agentcard.Card, problem error) (err error) {
+	b, old := w.bus, w.health.Load()
+	if old.up && card == old.card {
+		return nil
+	}
+	h := *old
+	h.up, h.problem, h.tried, h.next = problem == nil, "", time.Now(), make(chan struct{})
+	if problem != nil {
+		h.problem = problem.Error()
+	} else if h.card = card; b.shared() {
+		if h.cardJSON, err = json.Marshal(card, lenient()); err != nil {
+			return errors.Join(errors.New("its card cannot be shared"), err)
+		}
+		sum := sha256.Sum256(h.cardJSON)
+		h.cardHash = hex.EncodeToString(sum[:16])
+	}
+	if h.up != old.up || old.since.IsZero() {
+		if h.since = h.tried; h.up {
+			b.logger.Info("upstream is up", "upstream", w.upstream.Name, "skills", len(card.Skills))
+			defer b.sweepNow.raise()
+		} else {
+			b.logger.Warn("upstream is down; trying again", "upstream", w.upstream.Name, "error", problem)
+		}
+	}
+	b.catalog.change(func() { w.health.Store(&h) })
+	close(old.next)
+	b.members.changed.raise()
+	return nil
+}
+
+// awaitUp waits out the first try, however slow a cold start is. For an
+// upstream that is down it asks for a fresh try, and waits briefly for that.
+func (w *Worker) awaitUp(rep *reply) error {
+	h := w.health.Load()
+	if h.up {
+		return nil
+	}
+	const coldStart = time.Minute
+	wait := min(coldStart, w.upstream.Timeout)
+	if !h.since.IsZero() {
+		wait = w.bus.options.Timers.FirstTry / 2
+		w.retryNow.raise()
+	}
+	ctx, cancel := rep.context(w.taking)
+	defer cancel()
+	pause(ctx, wait, h.next)
+	if h = w.health.Load(); h.up {
+		return nil
+	} else if w.taking.Err() != nil {
+		return errRetired
+	}
+	return unavailable(w.upstream.Kind, w.upstream.Name, h.problem)
+}

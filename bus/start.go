@@ -1,0 +1,188 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"mcp-a2a-bridge/task"
+)
+
+// startRun does all that comes before a message goes upstream. It returns the
+// run, or the claim of an earlier copy of the message, or neither if the
+// caller has left.
+func (w *Worker) startRun(rep *reply, q *request, key claimKey) (_ *run, earlier claim, err error) {
+	if err := w.awaitUp(rep); err != nil {
+		return nil, claim{}, err
+	}
+	b, r := w.bus, w.newRun()
+	if q.Message.TaskID != "" {
+		err = r.loadLaterTurn(q)
+	} else {
+		err = r.beginTask(q)
+	}
+	if err != nil {
+		return nil, claim{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := b.register(r); err != nil {
+		return nil, claim{}, err
+	}
+	c := r.attach(rep, q)
+	if c == nil {
+		r.discard()
+		return nil, claim{}, nil
+	}
+	if key != (claimKey{}) {
+		if earlier, err = r.stake(key); !r.claimed {
+			r.discard()
+			return nil, earlier, err
+		}
+	}
+	if err := r.open(c, q); err != nil {
+		r.unstake()
+		r.discard()
+		return nil, claim{}, err
+	}
+	return r, claim{}, nil
+}
+
+func (r *run) beginTask(q *request) error {
+	b, l, u := r.bus, &r.log, &r.worker.upstream
+	l.begin(&q.Call, u.Kind, q.Message.ContextID)
+	stored := q.Stream || q.KeepNow || q.KeepFinished || q.KeepAfter > 0 || q.Push != nil
+	if err := b.admit(b.crew.ctx, l.head.scope(), u.MaxWaiting, stored); err != nil {
+		return err
+	}
+	if u.Kind == task.KindServer {
+		l.nameContext()
+	} else if l.task.Status.State, l.head.State = task.Submitted, task.Submitted; strings.HasPrefix(l.task.ContextID, standInPrefix) {
+		l.agentContext = b.agentContextOf(&q.Call, l.task.ContextID)
+	}
+	return nil
+}
+
+func (r *run) loadLaterTurn(q *request) error {
+	l, err := r.bus.loadWaiting(r.bus.crew.ctx, &q.Request)
+	if err != nil {
+		return err
+	}
+	r.log, r.knownTo = *l, 1
+	r.before = l
+	l.task = *l.task.Snapshot()
+	if l.head.Unstarted {
+		r.log.head.Unstarted = false
+		r.log.assign(&q.Call)
+		return nil
+	}
+	if q.Skill == "" {
+		q.Skill = l.task.Record.Skill
+	}
+	q.Checkpoint, q.Pending = l.checkpoint, l.task.Status
+	if q.Caller.Name == l.head.Caller {
+		r.log.call, r.log.restate = q.Call, true
+	}
+	return nil
+}
+
+// open stores what must be stored first, and makes the request for the upstream.
+func (r *run) open(c *caller, q *request) error {
+	b, l, w := r.bus, &r.log, r.worker
+	if q.Push != nil {
+		if _, err := b.pushes.set(b.crew.ctx, l.head.ID, l.head.seq, q.Push); err != nil {
+			return err
+		}
+		r.pushed = true
+	}
+	c.sent = l.say(q.Message)
+	l.head.Owner, l.head.Deadline = b.self, time.Now().Add(w.upstream.Timeout).UnixNano()
+	switch {
+	case r.before != nil:
+		// Of two answers at once, only one gets past this.
+		l.setStatus(task.Status{State: task.Working}, nil)
+		if err := l.commit(b.crew.ctx, b.store); errors.Is(err, errFenced) {
+			return notWaiting(l.task.ID)
+		} else if err != nil {
+			return err
+		}
+	case w.upstream.Kind == task.KindServer && (c.wantsTaskNow() || r.pushed):
+		if err := l.commit(b.crew.ctx, b.store); err != nil {
+			return err
+		}
+		if c.wantsTaskNow() {
+			r.tellWhole(c)
+		}
+	}
+	r.armCaller(c)
+	if r.pushed && !l.kept() {
+		time.AfterFunc(b.options.Timers.FirstEvent, func() { r.locked(func() { r.keep() }) })
+	}
+
+	message := *q.Message
+	message.TaskID = ""
+	if l.agentContext != "" {
+		message.ContextID = l.agentContext
+	} else if r.before != nil && !r.before.head.Unstarted && !strings.HasPrefix(l.task.ContextID, standInPrefix) {
+		message.ContextID = l.task.ContextID
+	}
+	r.request = &q.Request
+	r.request.Message, r.request.Push = &message, nil
+	r.arm()
+	return nil
+}
+
+// standInPrefix marks a context id that had to be given out before the agent
+// named its own. Only such an id is looked up on its way back to the agent.
+const standInPrefix = "bridge-"
+
+// nameContext gives the task a context id if it has none yet.
+func (l *taskLog) nameContext() {
+	switch {
+	case l.task.ContextID != "":
+	case l.head.Kind == task.KindAgent && !l.head.State.Terminal():
+		l.setContext(standInPrefix + task.NewID())
+	default:
+		l.setContext(task.NewID())
+	}
+}
+
+func (l *taskLog) setContext(id string) {
+	l.task.ContextID = id
+	for _, said := range l.task.History {
+		said.ContextID = id
+	}
+	if m := l.task.Status.Message; m != nil {
+		m.ContextID = id
+	}
+}
+
+// learnContext takes note of the upstream's id for the context.
+func (l *taskLog) learnContext(id string) {
+	switch {
+	case id == "" || id == l.task.ContextID || id == l.agentContext || l.head.Kind != task.KindAgent:
+	case l.task.ContextID == "":
+		l.setContext(id)
+	default:
+		l.agentContext, l.restate = id, true
+	}
+}
+
+// agentContextOf returns the agent's own id for a stand-in, from a stored task
+// of that context; "" if none has it.
+func (b *Bus) agentContextOf(call *task.Call, standIn string) string {
+	ctx, cancel := context.WithTimeout(b.crew.ctx, storePatience)
+	defer cancel()
+	if b.catchUpAll(ctx) != nil {
+		return ""
+	}
+	start, _ := readPageToken("")
+	places, _ := b.index.list(&task.ListRequest{Call: *call, ContextID: standIn}, start, 8)
+	for _, at := range places {
+		if l, err := b.store.load(ctx, at); err == nil && l.agentContext != "" {
+			return l.agentContext
+		}
+	}
+	return ""
+}

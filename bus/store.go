@@ -1,0 +1,237 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"mcp-a2a-bridge/task"
+)
+
+const (
+	// storeFormat is raised when an older bridge could misread what is stored.
+	storeFormat = 1
+	formatKey   = "bridge_format"
+	// storeTimeout bounds one request to JetStream, and storePatience all the
+	// tries of one. That is enough for a cluster to choose a new leader.
+	storeTimeout  = 5 * time.Second
+	storePatience = 20 * time.Second
+)
+
+// A store is the bus's streams and buckets.
+type store struct {
+	bus *Bus
+	js  jetstream.JetStream
+
+	tasks  *stream // synced: a log for each task that outlives its request
+	recent *stream // written behind: the journal
+
+	leases jetstream.KeyValue // who is on the bus, and for which upstreams
+	claims jetstream.KeyValue // of calls to destructive tools
+	state  jetstream.KeyValue // the secret, and push configs
+
+	secret []byte
+	// diskFull is set while the embedded server's disk is nearly so.
+	diskFull atomic.Bool
+}
+
+// A stream is a JetStream stream, and how far the index has read it.
+type stream struct {
+	jetstream.Stream
+	name     string
+	subjects string // the start of each
+	read     progress
+}
+
+func openStore(ctx context.Context, b *Bus) (*store, error) {
+	js, err := jetstream.New(b.conn)
+	if err != nil {
+		return nil, err
+	}
+	o, s := &b.options, &store{bus: b, js: js}
+	name := strings.ReplaceAll(o.Prefix, ".", "_") + "_"
+	s.tasks = &stream{name: name + "tasks", subjects: o.Prefix + ".task."}
+	s.recent = &stream{name: name + "recent", subjects: o.Prefix + ".recent."}
+
+	recent := jetstream.StreamConfig{MaxAge: o.Retention, MaxBytes: o.StoreSize / 2}
+	leases := jetstream.KeyValueConfig{Bucket: name + "leases", TTL: o.Timers.Lease}
+	if !b.shared() {
+		recent.PersistMode = jetstream.AsyncPersistMode
+		// Whoever had the directory before is dead, and so are its leases.
+		leases.Storage, leases.TTL = jetstream.MemoryStorage, 0
+	}
+	var group errgroup.Group
+	group.Go(func() error { return s.openStream(ctx, s.tasks, jetstream.StreamConfig{}) })
+	group.Go(func() error { return s.openStream(ctx, s.recent, recent) })
+	for bucket, config := range map[*jetstream.KeyValue]jetstream.KeyValueConfig{
+		&s.leases: leases,
+		&s.claims: {Bucket: name + "claims", TTL: o.Timers.ResendWindow},
+		&s.state:  {Bucket: name + "state"},
+	} {
+		config.Replicas = o.Replicas
+		group.Go(func() (err error) {
+			*bucket, err = persist(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
+				return js.CreateOrUpdateKeyValue(ctx, config)
+			})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	s.secret, err = persist(ctx, s.agreeOnSecret)
+	return s, err
+}
+
+func (s *store) openStream(ctx context.Context, into *stream, config jetstream.StreamConfig) (err error) {
+	config.Name, config.Subjects = into.name, []string{into.subjects + ">"}
+	config.Replicas, config.AllowDirect = s.bus.options.Replicas, true
+	config.Metadata = map[string]string{formatKey: fmt.Sprint(storeFormat)}
+	into.Stream, err = persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+		if found, err := s.js.Stream(ctx, into.name); err == nil {
+			if format := found.CachedInfo().Config.Metadata[formatKey]; format != config.Metadata[formatKey] {
+				return nil, backoff.Permanent(formatError(format))
+			}
+		}
+		return s.js.CreateOrUpdateStream(ctx, config)
+	})
+	return err
+}
+
+func formatError(format string) error {
+	return task.Errorf(task.Internal, "the task store has format %q, and this bridge reads format %d: upgrade it, or give it another data directory or NATS prefix",
+		format, storeFormat)
+}
+
+func (s *store) agreeOnSecret(ctx context.Context) ([]byte, error) {
+	const key = "secret"
+	if entry, err := s.state.Get(ctx, key); err == nil {
+		return entry.Value(), nil
+	}
+	secret := []byte(rand.Text() + rand.Text())
+	_, err := s.state.Create(ctx, key, secret)
+	if isConflict(err) {
+		err = errors.New("another bridge is making the secret")
+	}
+	return secret, err
+}
+
+// persist tries a request to JetStream until it is answered, or refused for good.
+func persist[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	try := func() (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
+		result, err := request(ctx)
+		if isFinal(err) {
+			err = backoff.Permanent(err)
+		}
+		return result, err
+	}
+	waits := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2}
+	return backoff.Retry(ctx, try, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(storePatience))
+}
+
+func isFinal(err error) bool {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		const noLeader, inboundQueueFull = 10008, 10158
+		return refusal.ErrorCode != noLeader && refusal.ErrorCode != inboundQueueFull && refusal.ErrorCode != writeInFlight
+	}
+	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload)
+}
+
+// writeInFlight is a cluster's answer while another write to the subject is undecided.
+const writeInFlight = 10164
+
+// isConflict reports whether a compare-and-set found another's write.
+func isConflict(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence
+}
+
+func storeError(err error) error {
+	if _, coded := errors.AsType[*task.Error](err); coded || err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return task.Errorf(task.Unavailable, "the task store failed: %v; check NATS and its disk", err)
+}
+
+func (s *store) publish(ctx context.Context, message *nats.Msg) (uint64, error) {
+	return persist(ctx, func(ctx context.Context) (uint64, error) {
+		ack, err := s.js.PublishMsg(ctx, message)
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	})
+}
+
+// writePieces stores a body of any size, and returns where its pieces are.
+func (s *store) writePieces(ctx context.Context, subject string, body []byte) ([]uint64, error) {
+	var pieces []uint64
+	for piece := range slices.Chunk(body, s.bus.link.piece) {
+		seq, err := s.publish(ctx, &nats.Msg{Subject: subject, Data: piece})
+		if err != nil {
+			return nil, err
+		}
+		pieces = append(pieces, seq)
+	}
+	return pieces, nil
+}
+
+func (s *store) readPieces(ctx context.Context, from *stream, pieces []uint64) ([]byte, error) {
+	var body []byte
+	for _, seq := range pieces {
+		message, err := s.read(ctx, from, seq)
+		if err != nil {
+			return nil, err
+		}
+		if len(pieces) == 1 {
+			return message.Data, nil
+		}
+		if body == nil {
+			body = make([]byte, 0, len(pieces)*len(message.Data))
+		}
+		body = append(body, message.Data...)
+	}
+	return body, nil
+}
+
+// errEvicted says that a message which the index knows of is no longer stored.
+var errEvicted = errors.New("evicted")
+
+func (s *store) read(ctx context.Context, from *stream, seq uint64) (*jetstream.RawStreamMsg, error) {
+	misses := 0
+	return persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		message, err := from.GetMsg(ctx, seq)
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return message, err
+		}
+		// The replica that answered may be behind.
+		if misses++; s.bus.options.Replicas > 1 && misses < 8 {
+			return nil, errEvicted
+		}
+		return nil, backoff.Permanent(errEvicted)
+	})
+}
+
+// stateOf asks a stream's leader. It takes a handle of its own, because Info
+// changes the one that it is called on.
+func (s *store) stateOf(ctx context.Context, of *stream) (jetstream.StreamState, error) {
+	return persist(ctx, func(ctx context.Context) (jetstream.StreamState, error) {
+		found, err := s.js.Stream(ctx, of.name)
+		if err != nil {
+			return jetstream.StreamState{}, err
+		}
+		return found.CachedInfo().State, nil
+	})
+}

@@ -1,0 +1,171 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+)
+
+// A progress is a position that only grows, and can be waited for.
+type progress struct {
+	mu    sync.Mutex
+	at    uint64
+	moved chan struct{}
+}
+
+func (p *progress) advance(to uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.at = max(p.at, to); p.moved != nil {
+		close(p.moved)
+		p.moved = nil
+	}
+}
+
+func (p *progress) await(ctx context.Context, at uint64) error {
+	for {
+		p.mu.Lock()
+		if p.at >= at {
+			p.mu.Unlock()
+			return nil
+		}
+		if p.moved == nil {
+			p.moved = make(chan struct{})
+		}
+		moved := p.moved
+		p.mu.Unlock()
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// tail fills the index in the background, and on a shared bus keeps it filled.
+// A bridge puts its own writes in the index as it makes them.
+func (s *store) tail(ctx context.Context) error {
+	b := s.bus
+	tasksEnd, stopTasks, err := s.consume(ctx, s.tasks, ">", true, func(m jetstream.Msg, seq uint64) error {
+		if header := m.Headers().Get(headHeader); header != "" {
+			h, err := readHead(header, seq)
+			if err != nil {
+				return err
+			}
+			b.index.putKept(h)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	recentEnd, stopRecent, err := s.consume(ctx, s.recent, journalContents, false, func(m jetstream.Msg, _ uint64) error {
+		var c contents
+		if err := unmarshal(m.Data(), &c); err != nil {
+			return err
+		}
+		if c.Format != storeFormat {
+			return formatError(strconv.Itoa(c.Format))
+		}
+		if c.Writer != b.self {
+			b.index.putJournalled(&c)
+		}
+		return nil
+	})
+	if err != nil {
+		stopTasks()
+		return err
+	}
+	b.crew.start(func() {
+		defer stopTasks()
+		defer stopRecent()
+		ctx := b.crew.ctx
+		if s.tasks.read.await(ctx, tasksEnd) == nil && s.recent.read.await(ctx, recentEnd) == nil {
+			b.index.markLoaded()
+		}
+		if b.shared() {
+			<-ctx.Done()
+		}
+	})
+	return nil
+}
+
+// consume reads a stream from its start, and returns where it ends for now.
+func (s *store) consume(ctx context.Context, from *stream, filter string, headersOnly bool,
+	take func(jetstream.Msg, uint64) error,
+) (end uint64, stop func(), err error) {
+	state := from.CachedInfo().State
+	if state.Msgs == 0 && !s.bus.shared() {
+		return 0, func() {}, nil
+	}
+	consumer, err := persist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+		return from.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{from.subjects + filter}, HeadersOnly: headersOnly})
+	})
+	if err != nil {
+		return 0, nil, err
+	}
+	if consumer.CachedInfo().NumPending == 0 {
+		from.read.advance(state.LastSeq)
+	}
+	consuming, err := consumer.Consume(func(m jetstream.Msg) {
+		meta, err := m.Metadata()
+		if err != nil {
+			return
+		}
+		if err := take(m, meta.Sequence.Stream); err != nil {
+			s.bus.logger.Error("skipped a stored record", "stream", from.name, "sequence", meta.Sequence.Stream, "error", err)
+		}
+		if from.read.advance(meta.Sequence.Stream); meta.NumPending == 0 {
+			from.read.advance(state.LastSeq) // The last messages may have been evicted.
+		}
+	}, jetstream.PullHeartbeat(max(s.bus.options.Timers.tick()/2, minHeartbeat)))
+	if err != nil {
+		return 0, nil, err
+	}
+	return state.LastSeq, consuming.Stop, nil
+}
+
+// minHeartbeat is the least that the client takes.
+const minHeartbeat = 500 * time.Millisecond
+
+// catchUp waits until the index has every synced record written before the call.
+func (b *Bus) catchUp(ctx context.Context) error {
+	if err := b.index.awaitLoaded(ctx, b.crew.ctx); err != nil || !b.shared() {
+		return err
+	}
+	state, err := b.store.stateOf(ctx, b.store.tasks)
+	if err != nil || state.Msgs == 0 {
+		return storeError(err)
+	}
+	return b.awaitRead(ctx, b.store.tasks, state.LastSeq)
+}
+
+func (b *Bus) awaitRead(ctx context.Context, from *stream, seq uint64) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, storePatience, errors.New("its latest records did not arrive"))
+	defer cancel()
+	return storeError(from.read.await(ctx, seq))
+}
+
+// catchUpAll is catchUp, and also for what any bridge is writing behind. A
+// bridge that does not answer soon is passed over.
+func (b *Bus) catchUpAll(ctx context.Context) error {
+	var group errgroup.Group
+	for _, node := range b.members.others() {
+		group.Go(func() error {
+			asking, cancel := context.WithTimeout(ctx, b.options.Timers.tick())
+			defer cancel()
+			var seq uint64
+			if value, err := b.askNode(asking, node, &request{op: opFlush}); err == nil && unmarshal(value, &seq) == nil {
+				return b.awaitRead(ctx, b.store.recent, seq)
+			}
+			return nil
+		})
+	}
+	err := errors.Join(b.journal.flush(ctx), b.catchUp(ctx))
+	return errors.Join(group.Wait(), err)
+}
