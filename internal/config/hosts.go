@@ -113,9 +113,14 @@ func startsBridge(commandLine []string) bool {
 	words := strings.Fields(strings.Join(commandLine, " "))
 	// Under another name, it takes one of our flags to be sure.
 	hasOurFlag := slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "--config") })
-	start := slices.IndexFunc(words, func(word string) bool {
+	for i, word := range words {
 		name := program(word)
-		return name == "bridge" || name == "mcp-a2a-bridge" || hasOurFlag && name == program(os.Args[0])
-	})
-	return start >= 0 && (slices.Contains(words[start:], "stdio") || slices.Contains(words[start:], "serve"))
+		if i > 0 && strings.HasPrefix(words[i-1], "--net") {
+			continue // Docker's default network has our name.
+		}
+		if name == "bridge" || name == "mcp-a2a-bridge" || hasOurFlag && name == program(os.Args[0]) {
+			return slices.Contains(words[i:], "stdio") || slices.Contains(words[i:], "serve")
+		}
+	}
+	return false
 }

@@ -233,6 +233,9 @@ func (s *syntax) mapping(at position, entries []*ast.MappingValueNode) *node {
 	var inherited []pair
 	for _, entry := range entries {
 		key, value := s.fromYAML(entry.Key), s.fromYAML(entry.Value)
+		if value.kind == nullNode && strings.ContainsAny(key.text, ":=") {
+			s.fail(key.at, `a key here has no value; write "key: value", with a space after the colon`)
+		}
 		if !entry.Key.IsMergeKey() {
 			n.pairs = append(n.pairs, pair{key.text, key.at, value})
 			continue

@@ -31,7 +31,7 @@ type entry struct {
 func (l *loader) entryNode(kind task.Kind, p pair, section string) *node {
 	path := join(section, p.key)
 	switch {
-	case p.value.kind == scalarNode && (kind == task.KindAgent || agentcard.IsURL(p.value.text)):
+	case p.value.kind == scalarNode && (agentcard.IsURL(p.value.text) || strings.HasPrefix(p.value.text, "${") || strings.HasSuffix(p.value.text, ".json")):
 		return (&node{kind: mapNode, at: p.at}).with("url", p.value)
 	case p.value.kind != mapNode:
 		l.fail(p.at, path, `expected "url:" or "command:", indented under the name`)
