@@ -186,7 +186,7 @@ func (run *toolRun) leaveOpen(question hostQuestion, ask *sessionAsk) {
 	session.setLateQuestion(id, late)
 	later := &toolRun{
 		hostRequest: &hostRequest{server: run.server, stream: run.stream, session: session, call: run.call, name: run.name},
-		tool:        run.tool, task: run.task, kept: true,
+		tool:        run.tool, task: run.task, kept: true, byHandle: true,
 	}
 	settle := func() {
 		session.dropLateQuestion(id, late)

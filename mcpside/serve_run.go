@@ -28,7 +28,7 @@ type toolRun struct {
 	progress mapping.Progress
 
 	holdsTasks bool // the host takes an MCP task in place of a handle
-	byHandle   bool // the call is to a bridge_ tool, so the host has the id
+	byHandle   bool // the request names the task, so the host has its id
 
 	task     *task.Task
 	kept     bool
@@ -44,7 +44,7 @@ func (run *toolRun) send(ctx context.Context, message *task.Message) error {
 	request := &task.Request{Call: run.call, Message: message, Delivery: task.Delivery{
 		Progress:      run.progressToken != nil || run.host.LogLevel != "",
 		KeepAfter:     max(run.timeLeft(), shortestTurn),
-		HangUpCancels: run.session == nil,
+		HangUpCancels: run.session == nil && !run.byHandle,
 	}}
 	if run.tool != nil {
 		request.AcceptedOutputModes = run.tool.OutputModes()
@@ -54,6 +54,13 @@ func (run *toolRun) send(ctx context.Context, message *task.Message) error {
 	}
 	if run.task != nil {
 		message.TaskID, message.ContextID = run.task.ID, run.task.ContextID
+	}
+	if run.byHandle {
+		// Cancelling the request only ends the wait. The task has a cancel of its own.
+		waiting, stop := context.WithCancel(context.WithoutCancel(ctx))
+		defer stop()
+		defer context.AfterFunc(ctx, stop)()
+		ctx = waiting
 	}
 	for event, err := range run.server.hub.Send(ctx, request) {
 		if err != nil {

@@ -37,7 +37,7 @@ func (q *hostRequest) serveTask(ctx context.Context, w *rawjson.Writer) error {
 		return err
 	}
 	q.markComplete(w)
-	run := &toolRun{hostRequest: q, task: stored, kept: true, began: time.Now(), patience: updateTime}
+	run := &toolRun{hostRequest: q, task: stored, kept: true, byHandle: true, began: time.Now(), patience: updateTime}
 	switch {
 	case q.method == methodTasksGet:
 		q.writeDetailedTask(ctx, w, stored)
