@@ -71,6 +71,9 @@ type Request struct {
 	// Ask, set when no tool could be chosen, has the bus run nothing and leave
 	// the task in input-required with this question.
 	Ask *Message
+	// Answers, if set, is the [Status.Fingerprint] of the question that Message
+	// answers. The bus refuses the turn if the task waits at another by then.
+	Answers string
 
 	// Checkpoint and Pending are set by the bus for an upstream's later turns:
 	// the task's latest checkpoint, and the status that Message answers.

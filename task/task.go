@@ -8,10 +8,14 @@
 package task
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/rawjson"
 )
 
 // State is where a task stands, spelt as people and A2A 0.3 do.
@@ -45,6 +49,14 @@ type Status struct {
 	State     State
 	Message   *Message
 	Timestamp time.Time
+}
+
+// Fingerprint tells a stored status from any other of its task.
+func (s Status) Fingerprint() string {
+	var w rawjson.Writer
+	s.Write(&w)
+	sum := sha256.Sum256(w.Bytes)
+	return hex.EncodeToString(sum[:16])
 }
 
 // An Artifact is an output of a task.
