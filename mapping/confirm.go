@@ -14,13 +14,29 @@ import (
 
 const (
 	confirmationKey  = "confirm"
+	confirmationEnd  = "\nAnswer yes or no."
 	confirmationForm = `{"type":"object","properties":{"approved":{"type":"boolean","title":"Run it"}},"required":["approved"]}`
 )
 
 // Confirmation returns the status that shows a call, whole, and asks whether to run it.
 func Confirmation(call *task.Call, tool string, arguments jsontext.Value) task.Status {
-	message := fmt.Sprintf("Run the tool %q with these arguments?\n%s\nAnswer yes or no.", tool, visible(arguments))
+	message := fmt.Sprintf("Run the tool %q with these arguments?\n%s%s", tool, visible(arguments), confirmationEnd)
 	return newInquiry(call, elicitation(confirmationKey, formMode, message, "requestedSchema", []byte(confirmationForm)), "").status()
+}
+
+// ArgumentsToConfirm returns the arguments that a [Confirmation] shows, as it
+// shows them; nil for any other status.
+func ArgumentsToConfirm(status task.Status) jsontext.Value {
+	requests := pendingInquiry(status).requests
+	if len(requests) != 1 || requests[0].key != confirmationKey || string(requests[0].schema()) != confirmationForm {
+		return nil
+	}
+	_, rest, _ := strings.Cut(rawjson.GetString(requests[0].params, "message"), "\n")
+	arguments := jsontext.Value(strings.TrimSuffix(rest, confirmationEnd))
+	if rawjson.Check(arguments, len(arguments)) != nil {
+		return nil
+	}
+	return arguments
 }
 
 // visible returns JSON on one line, with escapes for the characters that could
