@@ -37,7 +37,7 @@ func (p *Pusher) Push(ctx context.Context, config *task.PushConfig, e task.Event
 	body, mediaType := pushPayload(config.Version, e)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, config.URL, bytes.NewReader(body))
 	if err != nil {
-		return fmt.Errorf("push config %q: its URL cannot be read", config.ID)
+		return task.Errorf(task.InvalidParams, "push config %q: its URL cannot be read", config.ID)
 	}
 	request.Header.Set("Content-Type", mediaType)
 	if config.Token != "" {

@@ -113,6 +113,11 @@ func (s *Server) asOurs(card *agentcard.Card, origin, upstream string) *agentcar
 	card.Interfaces = interfacesAt(origin, upstream)
 	card.Streaming, card.PushNotifications, card.ExtendedCard = true, true, s.options.Private
 	card.SecuritySchemes, card.SecurityRequirements = s.options.SecuritySchemes, s.options.SecurityRequirements
+	for i := range card.Skills {
+		if skill := &card.Skills[i]; len(skill.Tags) == 0 {
+			skill.Tags = []string{skill.ID} // A2A requires one, and some clients insist.
+		}
+	}
 	if card.Extension(agentcard.StructuredInputExtension) == nil {
 		card.Extensions = append(card.Extensions, agentcard.Extension{
 			URI: agentcard.StructuredInputExtension, Description: "Questions come with a JSON Schema for their answer.",

@@ -23,7 +23,8 @@ import (
 )
 
 // ServeGRPC answers a gRPC request, which has to come over HTTP/2. A call's
-// tenant is its upstream's name; one without a tenant is for [task.AllServers].
+// tenant is its upstream's name. One without a tenant is for [task.AllServers],
+// unless the bridge has just one upstream and that is an agent.
 func (s *Server) ServeGRPC(w http.ResponseWriter, r *http.Request) {
 	response := &grpcResponse{ResponseWriter: w, request: r, control: http.NewResponseController(w), timeout: s.options.WriteTimeout}
 	s.grpc.ServeHTTP(response, r.WithContext(context.WithValue(r.Context(), grpcResponseKey{}, response)))
@@ -98,11 +99,14 @@ func (g *grpcService) read(ctx context.Context, op operation, request grpcReques
 	if err := requireVersion10(askedVersion(r)); err != nil {
 		return nil, err
 	}
-	tenant := request.GetTenant()
-	if tenant == task.AllAgents {
+	upstream := request.GetTenant()
+	switch upstream {
+	case "":
+		upstream = g.defaultUpstream()
+	case task.AllAgents:
 		return nil, invalidField("tenant", "must be the name of an agent or a server")
 	}
-	in := newInbound(r, r.Header, cmp.Or(tenant, task.AllServers))
+	in := newInbound(r, r.Header, upstream)
 	in.op = op
 	if activated := g.server.activated(ctx, in); activated != "" {
 		_ = grpc.SetHeader(ctx, metadata.Pairs(strings.ToLower(headerExtensions), activated)) // Nothing has been sent yet.
@@ -114,7 +118,16 @@ func (g *grpcService) read(ctx context.Context, op operation, request grpcReques
 	if err != nil {
 		return nil, task.Errorf(task.InvalidParams, "the request has a value that A2A's JSON cannot hold: %v", err)
 	}
-	return in, cmp.Or(rawjson.Check(params, g.server.options.MaxDepth), in.readParams(params))
+	err = cmp.Or(rawjson.Check(params, g.server.options.MaxDepth), in.readParams(params))
+	in.pageSize.set = in.pageSize.n != 0 // a2a-go sends a zero for a size that was left out.
+	return in, err
+}
+
+func (g *grpcService) defaultUpstream() string {
+	if all := g.server.hub.Catalog().Upstreams; len(all) == 1 && all[0].Kind == task.KindAgent {
+		return all[0].Name
+	}
+	return task.AllServers
 }
 
 func (g *grpcService) readSend(in *inbound, send *a2apb.SendMessageRequest) error {

@@ -2,7 +2,6 @@ package a2aside
 
 import (
 	"context"
-	"errors"
 	"math"
 	"mime"
 	"net/http"
@@ -44,7 +43,7 @@ func (x *exchange) readBody() ([]byte, error) {
 		}
 	}
 	body, err := jsonrpc.ReadBody(x.request.Body, x.request.ContentLength, x.server.options.MaxRequestBytes)
-	if err != nil && !errors.Is(err, jsonrpc.ErrTooLarge) {
+	if task.CodeOf(err) == task.Internal {
 		return nil, task.Errorf(task.InvalidRequest, "the request's body could not be read: %v", err)
 	}
 	return body, err

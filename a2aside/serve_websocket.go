@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ const (
 	socketIdleTimeout = 5 * time.Minute
 	// socketCloseTimeout is how long a client has to answer a close.
 	socketCloseTimeout = time.Second
+	// socketCloseLapsed is the binding's close code for credentials that have run
+	// out, which is the one cause that authentication ends a request's context with.
+	socketCloseLapsed = 4001
 )
 
 // A servedSocket is one client's WebSocket. Its handler's goroutine reads, one
@@ -122,7 +126,11 @@ func (s *servedSocket) keepAlive(ctx context.Context, reading <-chan struct{}) {
 			_ = s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(s.server.options.WriteTimeout))
 		}
 	}
-	s.sayClose(websocket.CloseGoingAway, "connect again, and subscribe to the tasks that are still running")
+	if cause := context.Cause(s.request.Context()); cause != nil && !errors.Is(cause, context.Canceled) {
+		s.sayClose(socketCloseLapsed, "the credentials are no longer valid; connect again with new ones")
+	} else {
+		s.sayClose(websocket.CloseGoingAway, "connect again, and subscribe to the tasks that are still running")
+	}
 	select {
 	case <-reading:
 	case <-time.After(socketCloseTimeout):
