@@ -85,7 +85,7 @@ func (b *restBinding) read(call *wireCall, doc []byte) (wireReply, error) {
 		return wireReply{}, errorFromHTTP(http.StatusInternalServerError, nil, doc)
 	}
 	if call.version == version03 {
-		eachPart(&reply.event, liftRESTDataV03)
+		eachPart(&reply.event, mendRESTPartV03)
 	}
 	return reply, err
 }

@@ -1,7 +1,9 @@
 package a2aside
 
 import (
+	"encoding/base64"
 	"slices"
+	"strings"
 
 	pb03 "github.com/a2aproject/a2a-go/a2apb"
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
@@ -44,9 +46,9 @@ func writeRESTMessageV03(w *rawjson.Writer, m *task.Message) {
 	w.EndObject()
 }
 
-// liftRESTDataV03 takes a data part's object out of the DataPart around it. The
+// mendRESTPartV03 takes a data part's object out of the DataPart around it. The
 // task package cannot: elsewhere a lone member "data" is the agent's own.
-func liftRESTDataV03(p *task.Part) {
+func mendRESTPartV03(p *task.Part) {
 	var inner jsontext.Value
 	for name, value := range rawjson.Members(p.Data) {
 		if name != "data" || value.Kind() != '{' {
@@ -56,7 +58,21 @@ func liftRESTDataV03(p *task.Part) {
 	}
 	if inner != nil {
 		p.Data = inner
-		p.UnwrapData()
+	}
+	mendProtoPartV03(p)
+}
+
+// mendProtoPartV03 unwraps data, and undoes the second round of base64 that the
+// Go SDK gives a file. That can only be told for a format that is never text.
+func mendProtoPartV03(p *task.Part) {
+	p.UnwrapData()
+	family, _, _ := strings.Cut(p.MediaType, "/")
+	if p.Raw == nil || family != "image" && family != "audio" && family != "video" && p.MediaType != "application/pdf" {
+		return
+	}
+	content, _ := base64.StdEncoding.DecodeString(p.Raw.String()) // What is not base64 fails below too.
+	if file, err := base64.StdEncoding.AppendDecode(nil, content); err == nil && len(file) > 0 {
+		p.Raw = rawjson.Quote(string(content))
 	}
 }
 
@@ -150,7 +166,7 @@ func eventFromProtoV03(response *pb03.StreamResponse) (task.Event, error) {
 		return task.Event{}, nil
 	}
 	event, err := eventFromProto(&lifted)
-	eachPart(&event, (*task.Part).UnwrapData)
+	eachPart(&event, mendProtoPartV03)
 	return event, err
 }
 
