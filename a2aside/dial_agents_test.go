@@ -233,14 +233,14 @@ func forwardSocketCall(ctx context.Context, endpoint string, doc []byte, write f
 	defer response.Body.Close()
 	if response.Header.Get("Content-Type") != mediaTypeSSE {
 		body, _ := io.ReadAll(response.Body)
-		write(body)
+		write(rawjson.Set(body, "id", rawjson.Get(doc, "id")))
 		return
 	}
 	for lines := bufio.NewReader(response.Body); err == nil; {
 		var line []byte
 		line, err = lines.ReadBytes('\n')
 		if event, found := bytes.CutPrefix(line, []byte("data: ")); found {
-			write(event)
+			write(rawjson.Set(event, "id", rawjson.Get(doc, "id")))
 		}
 	}
 	write(fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{"id":%s}}`, wsStreamEnd, rawjson.Get(doc, "id")))

@@ -328,7 +328,10 @@ func TestDialNeverResendsWhatMayHaveRun(t *testing.T) {
 func TestDialCancelsAStreamThatOutgrowsTheLimit(t *testing.T) {
 	cancelled := make(chan struct{})
 	chunks := slices.Repeat([]string{scriptedChunk(strings.Repeat("x", 500), true)}, 20)
-	agent := startScriptedAgent(t, scriptedCard, scriptStream(chunks...), func(http.ResponseWriter, *http.Request) { close(cancelled) })
+	agent := startScriptedAgent(t, scriptedCard, scriptStream(chunks...), func(w http.ResponseWriter, r *http.Request) {
+		scriptResult(scriptedTask(scriptedStatus("canceled", "")))(w, r)
+		close(cancelled)
+	})
 	wantDialError(t, sendText(t, dialForTest(t, ClientOptions{URL: agent.URL, MaxReplyBytes: 4096}), "hi").err, task.TooLarge, "4096")
 	<-cancelled
 	agent.wantCalls(t, "SendStreamingMessage", "CancelTask")

@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -93,9 +92,7 @@ type Client struct {
 
 	life       context.Context
 	end        context.CancelFunc
-	closing    sync.RWMutex
-	closed     bool
-	background sync.WaitGroup
+	background *runners
 }
 
 var _ task.Agent = (*Client)(nil)
@@ -111,17 +108,17 @@ func NewClient(options ClientOptions) *Client {
 		options.DialContext = new(net.Dialer).DialContext
 	}
 	life, end := context.WithCancel(context.Background())
-	return &Client{options: options, connecting: make(chan struct{}, 1), suspect: make(chan struct{}, 1), life: life, end: end}
+	return &Client{
+		options: options, connecting: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
+		life: life, end: end, background: newRunners(),
+	}
 }
 
 // Close ends the client's calls and connections. Tasks at the agent go on, but
 // a cancel that is under way gets a moment to arrive.
 func (c *Client) Close() {
-	c.closing.Lock()
-	c.closed = true
-	c.closing.Unlock()
 	overdue := time.AfterFunc(lingerTimeout, c.end)
-	c.background.Wait()
+	c.background.stop()
 	overdue.Stop()
 	c.end()
 
@@ -136,16 +133,6 @@ func (c *Client) Close() {
 }
 
 func errClientClosed() error { return task.Errorf(task.Unavailable, "its client is closed") }
-
-// spawn runs work on a goroutine that Close waits for, unless it is too late.
-func (c *Client) spawn(work func()) bool {
-	c.closing.RLock()
-	defer c.closing.RUnlock()
-	if !c.closed {
-		c.background.Go(work)
-	}
-	return !c.closed
-}
 
 // within returns a context that also ends when the client is closed.
 func (c *Client) within(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -218,7 +205,7 @@ func (c *Client) begin(ctx context.Context, from *task.Call, call *wireCall) (wi
 	}
 	call.trace, call.extensions = from.Trace, current.extensionsWith(from.Extensions)
 	replies, first, err := current.begin(ctx, call)
-	if call.version != current.version && !refusesDialect(err) && !isOutOfReach(err) {
+	if err == nil && call.version != current.version {
 		c.learnVersion(current, call.version)
 	}
 	if task.CodeOf(err) == task.Unavailable && ctx.Err() == nil {

@@ -127,7 +127,7 @@ func (t *turn) passChanges(now *task.Task) {
 	whole := task.Event{Task: now}
 	answered := t.isAnswered(whole)
 	switch {
-	case t.shown.state == "" || !answered && now.Status.State.AtRest():
+	case t.shown.status.State == "" || !answered && now.Status.State.AtRest():
 		t.pass(whole)
 		return
 	case artifactBytes(now) != t.shown.artifactBytes:
@@ -139,24 +139,24 @@ func (t *turn) passChanges(now *task.Task) {
 		t.pass(task.Event{Task: &grown})
 	}
 	if !t.over && !answered && statusStamp(now.Status) != statusStamp(t.shown.status) && now.Status.State != "" {
-		t.pass(task.Event{Status: &task.StatusUpdate{TaskID: now.ID, ContextID: now.ContextID, Status: now.Status}})
+		t.pass(t.update(now.Status))
 	}
 }
 
 // A shownTask is what a turn's caller has seen of the task.
 type shownTask struct {
-	state         task.State
 	status        task.Status
 	artifactBytes int // of the last whole task
 }
 
 func (s *shownTask) update(e task.Event) {
-	s.state = cmp.Or(e.State(), s.state)
 	switch {
 	case e.Task != nil:
 		s.status, s.artifactBytes = e.Task.Status, artifactBytes(e.Task)
 	case e.Status != nil:
 		s.status = e.Status.Status
+	case e.Message != nil:
+		s.status.State = task.Completed
 	}
 }
 

@@ -145,7 +145,7 @@ func (c *Client) newWire(endpoint agentcard.Endpoint) (wire, error) {
 	case agentcard.BindingGRPC:
 		return newGRPCWire(route)
 	case agentcard.BindingWebSocket:
-		return newWSWire(route), nil
+		return newWSWire(c.life, route), nil
 	case agentcard.BindingREST:
 		overHTTP.binding = &restBinding{endpoint: address, tenant: route.tenant, maxDepth: route.limits.depth}
 	default:

@@ -124,7 +124,7 @@ func (t *turn) open(ctx context.Context, call *wireCall) opening {
 	client, from, nameless := t.client, *t.call, t.mark.TaskID == ""
 	callCtx, hangUp := context.WithCancel(client.life)
 	result := make(chan opening)
-	started := client.spawn(func() {
+	started := client.background.run(func() {
 		opened := opening{hangUp: hangUp}
 		opened.replies, opened.first, opened.err = client.begin(callCtx, &from, call)
 		if opened.err != nil {
@@ -145,7 +145,9 @@ func (t *turn) open(ctx context.Context, call *wireCall) opening {
 		if ctx.Err() == nil {
 			return opened
 		}
-		client.dismiss(opened, &from, nameless)
+		if dismiss := func() { client.dismiss(opened, &from, nameless) }; !client.background.run(dismiss) {
+			dismiss()
+		}
 	case <-ctx.Done():
 		// A blocking call names its task only at the end, so hanging up is all that can be said.
 		if nameless && call.leaving.Load() && (call.op == opStream || !call.block) {

@@ -96,7 +96,7 @@ func (t *turn) finish(ctx context.Context, err error) {
 	}
 	if code := task.CodeOf(err); ctx.Err() == nil && (code == task.TooLarge || code == task.InvalidAgentResponse) && t.named {
 		client, from, taskID := t.client, *t.call, t.mark.TaskID
-		client.spawn(func() { client.cancelOrphan(&from, taskID) })
+		client.background.run(func() { client.cancelOrphan(&from, taskID) })
 	}
 	t.yield(task.Event{}, t.client.failure(ctx, err))
 }
@@ -104,7 +104,7 @@ func (t *turn) finish(ctx context.Context, err error) {
 // relay passes on a call's replies until they end or the turn is over.
 func (t *turn) relay(ctx context.Context, opened opening, call *wireCall) error {
 	reply := opened.first
-	if call.op == opSend && call.block {
+	if call.block && (call.op == opSend || reply.last) {
 		t.mark.Answered = false // This reply comes after the work, so its question is a new one.
 	}
 	if !reply.last {
@@ -112,11 +112,11 @@ func (t *turn) relay(ctx context.Context, opened opening, call *wireCall) error 
 	}
 	// A subscription that does not start with the whole task has skipped some of it.
 	skipped := call.op == opSubscribe && reply.event.Task == nil
-	var old *task.Task // the last reply, if that showed the answered question
+	var old task.Status // of the last reply, if that showed the answered question
 	var err error
 	for err == nil {
-		if old = nil; t.isAnswered(reply.event) {
-			old = reply.event.Task
+		if old = (task.Status{}); t.isAnswered(reply.event) {
+			old = reply.event.Task.Status
 		}
 		if skipped && reply.event.State().AtRest() {
 			if whole, err := t.get(ctx); err == nil && whole.Status.State.AtRest() {
@@ -131,14 +131,12 @@ func (t *turn) relay(ctx context.Context, opened opening, call *wireCall) error 
 		}
 		reply, err = opened.replies.next()
 	}
-	t.release(opened, err == nil && !reply.last && t.shown.state.AtRest())
+	t.release(opened, err == nil && !reply.last && t.shown.status.State.AtRest())
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	if old != nil && !t.mark.Dated && call.op == opStream {
-		// The agent has done with our message, and this is its last word.
-		t.mark.Answered = false
-		t.pass(task.Event{Task: old})
+	if old.State != "" && !t.mark.Dated && call.op == opStream {
+		t.pass(t.update(old)) // The agent has done with our message, and this is its last word.
 	}
 	return nil
 }
@@ -157,7 +155,7 @@ func (t *turn) release(opened opening, ending bool) {
 			_, err = opened.replies.next()
 		}
 	}
-	if !ending || !t.client.spawn(drain) {
+	if !ending || !t.client.background.run(drain) {
 		hangUp()
 	}
 }
@@ -190,7 +188,7 @@ func (t *turn) pass(e task.Event) {
 	case e.Message != nil && t.named:
 		// Once there is a task, a message is something said on the way.
 		t.aside = e.Message
-		e = task.Event{Status: &task.StatusUpdate{TaskID: t.mark.TaskID, ContextID: t.mark.ContextID, Status: task.Status{State: task.Working, Message: e.Message}}}
+		e = t.update(task.Status{State: task.Working, Message: e.Message})
 	case !t.named && taskID != "":
 		t.named, t.mark.TaskID, t.mark.ContextID = true, taskID, cmp.Or(contextID, t.mark.ContextID)
 	case e.Artifact == nil && taskID != "" && taskID != t.mark.TaskID:
@@ -211,17 +209,18 @@ func (t *turn) pass(e task.Event) {
 	t.over = !t.yield(e, nil) || e.State().AtRest()
 }
 
+func (t *turn) update(status task.Status) task.Event {
+	return task.Event{Status: &task.StatusUpdate{TaskID: t.mark.TaskID, ContextID: t.mark.ContextID, Status: status}}
+}
+
 // note keeps the mark up with a status that is news.
 func (t *turn) note(s *task.Status) {
-	switch {
-	case s.State == "":
-		s.State = task.Working
-	case s.State.Interrupted():
-		t.mark.State, t.mark.Question, t.mark.Dated, t.mark.Answered = s.State, statusStamp(*s), !s.Timestamp.IsZero(), false
+	s.State = cmp.Or(s.State, task.Working)
+	t.mark = taskMark{TaskID: t.mark.TaskID, ContextID: t.mark.ContextID}
+	if s.State.Interrupted() {
+		t.mark.State, t.mark.Question, t.mark.Dated = s.State, statusStamp(*s), !s.Timestamp.IsZero()
 	}
-	if !s.State.AtRest() {
-		t.mark = taskMark{TaskID: t.mark.TaskID, ContextID: t.mark.ContextID}
-	} else if s.Message == nil {
+	if s.State.AtRest() && s.Message == nil {
 		s.Message = t.aside
 	}
 }

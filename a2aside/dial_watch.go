@@ -27,14 +27,15 @@ func (c *Client) watch(ctx context.Context, watch *task.WatchRequest, yield func
 	if err != nil {
 		return err
 	}
+	due := time.NewTimer(time.Until(current.due))
+	defer due.Stop()
 	var told <-chan toldChange
 	if current.card.Server != nil && current.card.Streaming {
 		if told, err = c.watchBridge(ctx, watch); err != nil {
 			return err
 		}
+		due.Reset(0) // The card may have changed before the watch was in place.
 	}
-	due := time.NewTimer(time.Until(current.due))
-	defer due.Stop()
 	for change, first := (task.Change{}), true; ; first = false {
 		if (first || change != task.Change{}) && !yield(change, nil) {
 			return nil

@@ -33,8 +33,8 @@ type wsWire struct {
 
 const wsReauthenticate = "ws/ReauthenticationRequired"
 
-func newWSWire(route socketRoute) *wsWire {
-	life, end := context.WithCancel(context.Background())
+func newWSWire(ctx context.Context, route socketRoute) *wsWire {
+	life, end := context.WithCancel(ctx)
 	return &wsWire{socketRoute: route, life: life, end: end, dialling: make(chan struct{}, 1)}
 }
 

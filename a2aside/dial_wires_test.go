@@ -2,6 +2,7 @@ package a2aside
 
 import (
 	"context"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
@@ -238,6 +239,33 @@ func TestFieldALargeIDIsRefusedBeforeGRPCRoundsIt(t *testing.T) {
 		wantDialError(t, foldTurn(dialForTest(t, ClientOptions{URL: agent.URL}).Send(t.Context(), request), nil).err, task.InvalidParams, "9007199254740993")
 		if agent.runs.Load() != 0 {
 			t.Errorf("%s: the agent ran", w.name)
+		}
+	}
+}
+
+func TestDialCloseEndsCallsAndLeavesNoGoroutine(t *testing.T) {
+	for _, w := range dialledWires[:4] {
+		agent := startSDKAgent(t, w, w.version, "")
+		client := dialForTest(t, ClientOptions{URL: agent.URL})
+		turn := foldTurn(client.Send(t.Context(), textRequest("hold")), func(e task.Event) bool {
+			if saysText(e, "holding") {
+				client.Close()
+			}
+			return true
+		})
+		wantDialError(t, turn.err, task.OutcomeUnknown, "closed")
+		wantDialError(t, sendText(t, client, "echo").err, task.Unavailable, "closed")
+		if close(agent.proceed); len(agent.cancelled) > 0 {
+			t.Errorf("%s: closing cancelled the task", w.name)
+		}
+	}
+	var stacks strings.Builder
+	if err := pprof.Lookup("goroutine").WriteTo(&stacks, 1); err != nil {
+		t.Fatal(err)
+	}
+	for _, ours := range []string{"(*runners).serve", "(*wsClientConn).read"} {
+		if strings.Contains(stacks.String(), ours) {
+			t.Errorf("%s is still running", ours)
 		}
 	}
 }
