@@ -59,6 +59,9 @@ func readTime(r *rawjson.Reader) time.Time {
 	if err != nil {
 		at, _ = time.Parse(time.RFC3339Nano, text+"Z")
 	}
+	if year := at.UTC().Year(); year < 1970 || year > 9999 {
+		return time.Time{} // Unset, or more than can be written again.
+	}
 	return at
 }
 
@@ -103,7 +106,7 @@ func (p *Part) read(r *rawjson.Reader) {
 		if p.Data.Kind() == 'n' {
 			p.Data = nil
 		}
-		if p.Data != nil || p.Text != nil && (p.Raw != nil || p.URL != "") {
+		if p.Data != nil || p.Text != nil && p.Raw != nil || p.URL != "" && (p.Text != nil || p.Raw != nil) {
 			r.Fail("is in a part with more than one of text, raw, url and data")
 		}
 	case p.Data != nil:
