@@ -94,14 +94,13 @@ func (t *Tool) fillPlain(message *task.Message, arguments jsontext.Value) error 
 	} else {
 		data = schema.Unquoted(data)
 	}
-	// Models fill optional arguments with empty values, which text-only agents refuse.
-	if len(data) > len(`{}`) || data.Kind() == '0' {
+	if !blank(data) {
 		if t.input == nil && data.Kind() != '{' && data.Kind() != '[' {
 			return &rawjson.FieldError{Field: "data", Problem: "must be an object"}
 		}
 		message.Parts = append(message.Parts, task.Part{Data: data, MediaType: jsonMediaType})
 	}
-	if files != nil && string(files) != `""` {
+	if !blank(files) {
 		if err := attach(message, schema.Unquoted(files)); err != nil {
 			return err
 		}
@@ -110,6 +109,12 @@ func (t *Tool) fillPlain(message *task.Message, arguments jsontext.Value) error 
 		message.Parts = message.Parts[1:]
 	}
 	return nil
+}
+
+// blank reports whether a model only filled an optional argument with an empty
+// value, which an agent that takes just text would refuse.
+func blank(value jsontext.Value) bool {
+	return value == nil || string(value) == "null" || string(value) == `""` || string(value) == "{}" || string(value) == "[]"
 }
 
 func attach(message *task.Message, files jsontext.Value) error {

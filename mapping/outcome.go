@@ -43,7 +43,7 @@ func TaskResult(tool *Tool, t *task.Task, kept bool) (*Result, *jsonrpc.Error) {
 		}
 	}
 	r.IsError = state != task.Completed && (state.Terminal() || tool.HasOutputSchema)
-	if state == task.Completed && !tool.Mirror {
+	if state == task.Completed && tool.output != nil {
 		r.keepPromise(tool)
 	}
 	return r, nil
@@ -79,7 +79,10 @@ func serverBlock(part *task.Part) (b block, ok bool) {
 	if shell.Kind() == '{' {
 		return restoredBlock(part, shell), true
 	}
-	return blockOf(part), string(shell) != noBlock
+	if b = blockOf(part); part.Raw != nil {
+		b.payload = part.Raw // As the server spelt it.
+	}
+	return b, string(shell) != noBlock
 }
 
 // gather collects any agent's answer, once, wherever the agent put it.
@@ -206,12 +209,6 @@ func (r *Result) findStructured(t *task.Task, tool *Tool) {
 // keepPromise holds a success to the tool's output schema. A client throws
 // away a result that breaks it, unless the result is marked as an error.
 func (r *Result) keepPromise(tool *Tool) {
-	if !tool.HasOutputSchema {
-		if !tool.typed {
-			r.structured = nil
-		}
-		return
-	}
 	r.expendable = false
 	if r.structured != nil {
 		if problems, _ := tool.output.Check(r.structured); problems == nil { // With no verdict, the host's own stands.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -202,7 +201,7 @@ func (q *Question) accepted(content jsontext.Value) (*task.Message, error) {
 
 // Reply returns a model's answer, which may lack either its words or its data.
 func (q *Question) Reply(message task.Text, data jsontext.Value) (*task.Message, error) {
-	if slices.Contains([]string{"null", `""`}, string(data)) || string(data) == "{}" && !message.Empty() {
+	if blank(data) && (!message.Empty() || q.schema == nil) {
 		data = nil
 	}
 	switch {

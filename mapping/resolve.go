@@ -57,7 +57,7 @@ func ResolveNext(card *agentcard.Card, waiting *task.Task, message *task.Message
 			return Resolution{}, err
 		}
 	}
-	if arguments == nil && named.nameOnly {
+	if arguments == nil {
 		arguments = named.entry.argumentsBefore(waiting.History, message)
 	}
 	if arguments == nil && named.nameOnly && (waiting.Status.Message == nil || len(named.entry.form().required) == 0) {

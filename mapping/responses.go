@@ -43,13 +43,13 @@ func (in inquiry) read(answer *task.Message) (responses jsontext.Value, feedback
 		return carried, nil
 	}
 	forms, text := in.inMode(formMode), strings.TrimSpace(answer.Text())
-	data, given, clear := dataIn(answer)
+	data, given, unambiguous := dataIn(answer)
 	if data == nil {
 		data = objectIn(text)
 	}
 	action := actionIn(forms, data, text)
 	switch {
-	case !clear:
+	case !unambiguous:
 		return nil, explain("Send the answer as one data part.")
 	case given.id != "" && given.id != in.tag.id && in.tag.id != "":
 		return nil, explain("That answer is for another question. This one has the id %q.", in.tag.id)
@@ -108,8 +108,8 @@ func respondToAll(requests []inputRequest, action string) (responses jsontext.Va
 }
 
 // dataIn returns an answer's tagged part, or else its only data part, if it
-// has either. It is not clear if there are several to choose from.
-func dataIn(answer *task.Message) (data jsontext.Value, given tag, clear bool) {
+// has either. With several to choose from, the answer is ambiguous.
+func dataIn(answer *task.Message) (data jsontext.Value, given tag, unambiguous bool) {
 	parts := slices.DeleteFunc(slices.Clone(answer.Parts), func(part task.Part) bool { return part.Data == nil })
 	untagged := func(part task.Part) bool { return tagOf(&part).role != answerRole }
 	if tagged := slices.DeleteFunc(slices.Clone(parts), untagged); len(tagged) > 0 {
@@ -146,87 +146,4 @@ func actionIn(forms []inputRequest, data jsontext.Value, text string) string {
 		return decline
 	}
 	return ""
-}
-
-// soleField returns the field that plain text fills: a form's only one, or its only required one.
-func soleField(form jsontext.Value) (name string, field jsontext.Value) {
-	outline := schema.OutlineOf(form)
-	names := outline.Required
-	if len(names) == 0 {
-		names = outline.Properties
-	}
-	if len(names) != 1 {
-		return "", nil
-	}
-	return names[0], rawjson.Get(form, "properties", names[0])
-}
-
-// contentFromText reads plain text as the content of a form, or returns nil.
-func contentFromText(form jsontext.Value, text string) jsontext.Value {
-	name, field := soleField(form)
-	yes, isYesOrNo := yesOrNo(text)
-	value := jsontext.Value(rawjson.Quote(text))
-	switch kind := rawjson.GetString(field, "type"); {
-	case name == "" && yes:
-		return emptyObject()
-	case name == "" || text == "":
-		return nil
-	case choiceNamed(field, text) != nil:
-		value = choiceNamed(field, text)
-	case kind == "boolean" && isYesOrNo:
-		value = fmt.Append(nil, yes)
-	case (kind == "integer" || kind == "number" || kind == "array") && rawjson.Check([]byte(text), 0) == nil:
-		value = jsontext.Value(text)
-	case kind == "array":
-		value = choicesNamed(rawjson.Get(field, "items"), text)
-	}
-	return rawjson.Set(nil, name, value)
-}
-
-// choiceNamed returns the one of a field's choices that text names, by value
-// or title and in any case; nil if there is none.
-func choiceNamed(field jsontext.Value, text string) (found jsontext.Value) {
-	consider := func(value jsontext.Value, title string) {
-		spelt := rawjson.GetString(value)
-		if text != "" && (spelt == text || found == nil && (strings.EqualFold(spelt, text) || strings.EqualFold(title, text))) {
-			found = value
-		}
-	}
-	for value := range rawjson.Elements(rawjson.Get(field, "enum")) {
-		consider(value, "")
-	}
-	for _, union := range []string{"oneOf", "anyOf"} {
-		for option := range rawjson.Elements(rawjson.Get(field, union)) {
-			consider(rawjson.Get(option, "const"), rawjson.GetString(option, "title"))
-		}
-	}
-	return found
-}
-
-// choicesNamed reads a list that is separated by commas.
-func choicesNamed(item jsontext.Value, text string) jsontext.Value {
-	var w rawjson.Writer
-	w.BeginArray()
-	for name := range strings.SplitSeq(text, ",") {
-		if value := choiceNamed(item, strings.TrimSpace(name)); value != nil {
-			w.Raw(value)
-		} else {
-			w.Str(strings.TrimSpace(name))
-		}
-	}
-	w.EndArray()
-	return w.Bytes
-}
-
-func plainWord(text string) string { return strings.ToLower(strings.Trim(text, " \t\r\n.!\"'")) }
-
-// yesOrNo reads a text that is nothing but a yes or a no. "Yes, but…" is neither.
-func yesOrNo(text string) (yes, ok bool) {
-	switch plainWord(text) {
-	case "yes", "y", "true", "ok", "okay", "approve", "approved", "confirm", "confirmed", accept:
-		return true, true
-	case "no", "n", "false", "deny", "denied", "reject":
-		return false, true
-	}
-	return false, false
 }

@@ -149,9 +149,10 @@ func describe(card *agentcard.Card, skill *agentcard.Skill) string {
 		lines = append(lines, "About the agent: "+shortened(card.Description, maxAboutLength))
 	}
 	// An exported tool's examples show how an A2A client calls it, which would mislead here.
-	if skill.Tool == nil && skill.Query == "" && len(skill.Examples) > 0 {
+	examples := slices.DeleteFunc(slices.Clone(skill.Examples), func(example string) bool { return readCall(objectIn(example)).arguments != nil })
+	if len(examples) > 0 {
 		lines = append(lines, "Examples:")
-		for _, example := range skill.Examples[:min(len(skill.Examples), maxExamples)] {
+		for _, example := range examples[:min(len(examples), maxExamples)] {
 			lines = append(lines, "- "+shortened(example, maxExampleLength))
 		}
 	}

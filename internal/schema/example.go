@@ -19,6 +19,9 @@ const (
 	maxExampleDepth = 12
 )
 
+// Below this depth, null and the empty array are preferred: they end a recursive schema.
+const shallow = 3
+
 // Example returns a small value that fits a schema: its own example or default
 // where it has one, and of an object only the required members. It may miss
 // for a schema that needs a search, as "not" and "if" can.
@@ -30,6 +33,10 @@ func Example(raw jsontext.Value) jsontext.Value {
 
 // writeExample writes a value; another variant gives another value if it can.
 func (o *Outline) writeExample(w *rawjson.Writer, depth, variant int) {
+	if o.nullable && depth >= shallow {
+		w.Raw(nil)
+		return
+	}
 	if given := o.givenExample(variant); given != nil {
 		compact := slices.Clone(given)
 		_ = compact.Compact() // It is as good with its spaces.
@@ -70,10 +77,11 @@ func (o *Outline) givenExample(variant int) jsontext.Value {
 	if choices := slices.Collect(rawjson.Elements(o.keywords["enum"])); len(choices) > 0 {
 		return choices[variant%len(choices)]
 	}
-	// Defaults are often null, or of a type that the schema does not allow.
+	// A default that is null or empty often stands for "not set", and does not fit.
 	given := append(slices.Collect(rawjson.Elements(o.keywords["examples"])), o.keywords["default"])
 	given = slices.DeleteFunc(given, func(value jsontext.Value) bool {
-		return value == nil || len(value) > maxExampleBytes || typesOf(value.Kind())&typeNamed(o.Type()) == 0
+		empty := slices.Contains([]string{"", "0", `""`, "[]", "{}"}, string(value))
+		return empty || len(value) > maxExampleBytes || typesOf(value.Kind())&typeNamed(o.Type()) == 0
 	})
 	if variant < len(given) {
 		return given[variant]
@@ -113,7 +121,6 @@ func (o *Outline) tuple() []jsontext.Value {
 }
 
 func (o *Outline) neededElements(depth int) int {
-	const shallow = 3 // Deeper down, an empty array ends a recursive schema.
 	shown := len(o.tuple())
 	if shown == 0 && depth < shallow {
 		shown = 1

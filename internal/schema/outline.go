@@ -17,6 +17,7 @@ type Outline struct {
 
 	keywords map[string]jsontext.Value
 	members  map[string]jsontext.Value
+	nullable bool
 	source   *outlineSource
 }
 
@@ -50,7 +51,7 @@ func (o *Outline) join(raw jsontext.Value) {
 		case "allOf":
 			further = slices.AppendSeq(further, rawjson.Elements(value))
 		case "anyOf", "oneOf":
-			further = append(further, firstBranch(value))
+			further = append(further, o.chooseBranch(value))
 		case "required":
 			o.Required = append(o.Required, rawjson.NewReader(value).Strings()...)
 		case "properties":
@@ -70,13 +71,16 @@ func (o *Outline) join(raw jsontext.Value) {
 	}
 }
 
-func firstBranch(union jsontext.Value) (branch jsontext.Value) {
-	for branch = range rawjson.Elements(union) {
-		if rawjson.GetString(branch, "type") != "null" {
-			break
+// chooseBranch returns a union's first branch, other than null if there is a choice.
+func (o *Outline) chooseBranch(union jsontext.Value) (chosen jsontext.Value) {
+	isNull := func(branch jsontext.Value) bool { return rawjson.GetString(branch, "type") == "null" }
+	for branch := range rawjson.Elements(union) {
+		o.nullable = o.nullable || isNull(branch)
+		if chosen == nil || isNull(chosen) {
+			chosen = branch
 		}
 	}
-	return branch
+	return chosen
 }
 
 // Member returns the outline of an object's member.

@@ -29,7 +29,10 @@ func (c *checker) scan(n *node, r *rawjson.Reader, quiet bool) (problems []Probl
 	start := *r
 	problems, sure := c.scanOwnKeywords(n, r, quiet)
 	if problems == nil && sure && len(n.allOf)+len(n.anyOf)+len(n.oneOf) > 0 {
-		problems, sure = c.scanBranches(n, start, quiet)
+		end := *r
+		*r = start
+		problems, sure = c.scanBranches(n, r, quiet)
+		*r = end
 	}
 	c.depth--
 	if sure {
@@ -60,7 +63,9 @@ func (c *checker) scanOwnKeywords(n *node, r *rawjson.Reader, quiet bool) (probl
 	case kind == '0':
 		return nil, n.passesNumber(r.Raw())
 	}
-	r.Raw()
+	if c.depth > 1 { // Nothing follows the root, so its end need not be found.
+		r.Raw()
+	}
 	return nil, true
 }
 
@@ -105,21 +110,25 @@ func (c *checker) scanElements(n *node, r *rawjson.Reader, quiet bool) (problems
 	return nil, within(count, n.source.MinItems, n.source.MaxItems)
 }
 
-func (c *checker) scanBranches(n *node, start rawjson.Reader, quiet bool) (problems []Problem, sure bool) {
+// scanBranches scans the value at r once for each branch, rewinding r between them.
+func (c *checker) scanBranches(n *node, r *rawjson.Reader, quiet bool) (problems []Problem, sure bool) {
+	start := *r
 	for _, branch := range n.allOf {
-		r := start
-		if problems := c.scan(branch, &r, quiet); problems != nil {
+		if problems := c.scan(branch, r, quiet); problems != nil {
 			return problems, true
 		}
+		*r = start
 	}
-	return nil, (n.anyOf == nil || c.countFits(n.anyOf, start, 1) == 1) && (n.oneOf == nil || c.countFits(n.oneOf, start, 2) == 1)
+	return nil, (n.anyOf == nil || c.countFits(n.anyOf, r, 1) == 1) && (n.oneOf == nil || c.countFits(n.oneOf, r, 2) == 1)
 }
 
-func (c *checker) countFits(branches []*node, start rawjson.Reader, enough int) (count int) {
+func (c *checker) countFits(branches []*node, r *rawjson.Reader, enough int) (count int) {
+	start := *r
 	for _, branch := range branches {
-		if r := start; count < enough && c.scan(branch, &r, true) == nil {
+		if count < enough && branch.types&typesOf(r.Kind()) != 0 && c.scan(branch, r, true) == nil {
 			count++
 		}
+		*r = start
 	}
 	return count
 }
