@@ -13,14 +13,14 @@ import (
 	"mcp-a2a-bridge/internal/schema"
 )
 
-// maxTools is the most that some hosts and model APIs take.
-const maxTools = 128
+// MostTools is the most that some hosts and model APIs take.
+const MostTools = 128
 
 // Lint returns what may keep hosts and models from using a card's skills well.
 func Lint(card *agentcard.Card) (warnings []string) {
 	tools := Tools(card).List
-	if len(tools) > maxTools {
-		warnings = append(warnings, fmt.Sprintf(`%d tools are more than the %d that some hosts take; choose some with "allow" or "deny", or set "tools: agent"`, len(tools), maxTools))
+	if len(tools) > MostTools {
+		warnings = append(warnings, fmt.Sprintf(`%d tools are more than the %d that some hosts take; choose some with "allow" or "deny", or set "tools: agent"`, len(tools), MostTools))
 	}
 	described := make([]map[string]bool, len(tools))
 	for i, tool := range tools {

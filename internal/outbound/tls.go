@@ -70,3 +70,12 @@ func onlyForNamed(config *tls.Config, named *origins) *tls.Config {
 	}
 	return config
 }
+
+// Config returns the TLS settings for a peer that only the operator can name.
+func (t TLS) Config() (*tls.Config, error) {
+	trust, err := t.trust()
+	if err != nil {
+		return nil, err
+	}
+	return t.identify(trust)
+}

@@ -2,10 +2,12 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/mapping"
 	"mcp-a2a-bridge/task"
@@ -21,9 +23,10 @@ type Confirm struct {
 	ByOperator  bool     // only an operator may approve
 }
 
-func (u *Upstream) needsConfirmation(shown *shownCard, skillID string) bool {
+// Confirms reports whether a call of a skill on u's card waits for approval.
+func (u *Upstream) Confirms(card *agentcard.Card, skillID string) bool {
 	rule := u.rules.Confirm
-	skill := shown.card.Skill(skillID)
+	skill := card.Skill(skillID)
 	if skill == nil {
 		// An agent picks for itself what a message without a skill runs.
 		return rule.Writes || u.confirm != nil
@@ -34,7 +37,7 @@ func (u *Upstream) needsConfirmation(shown *shownCard, skillID string) bool {
 	hints := mapping.HintsOf(skill)
 	return (rule.Destructive || rule.Writes) && hints.Destructive ||
 		rule.Writes && !hints.ReadOnly ||
-		u.confirm.matchAny(skillID, shown.ownIDs[skillID])
+		u.confirm.matchAny(skillID, cmp.Or(skill.Origin.SkillID, skillID))
 }
 
 // A held call is a checkpoint that holds the whole request, so that what runs

@@ -55,12 +55,7 @@ func (f *Front) merge(upstream string, p *permit) *mergedCard {
 	if last != nil && last.catalog == catalog {
 		return last
 	}
-	merged := &mergedCard{catalog: catalog}
-	for _, u := range catalog.Upstreams {
-		if u.Kind == kind && u.Card != nil && p.upstreams.permits(u.Name) {
-			merged.sources = append(merged.sources, source{u.Name, u.Trusted, p.view(u.Name, u.Card).card})
-		}
-	}
+	merged := &mergedCard{catalog: catalog, sources: sourcesOf(kind, catalog.Upstreams, p)}
 	if last != nil && slices.Equal(last.sources, merged.sources) {
 		merged.card = last.card
 	} else {
@@ -68,6 +63,21 @@ func (f *Front) merge(upstream string, p *permit) *mergedCard {
 	}
 	cache.Store(merged)
 	return merged
+}
+
+// Preview returns the merged card that some upstreams would make.
+func Preview(kind task.Kind, upstreams []*task.Upstream) *agentcard.Card {
+	return new(Front).buildMerged(kind, sourcesOf(kind, upstreams, newPermit(CallerRules{})))
+}
+
+func sourcesOf(kind task.Kind, upstreams []*task.Upstream, p *permit) []source {
+	var sources []source
+	for _, u := range upstreams {
+		if u.Kind == kind && u.Card != nil && p.upstreams.permits(u.Name) {
+			sources = append(sources, source{u.Name, u.Trusted, p.view(u.Name, u.Card).card})
+		}
+	}
+	return sources
 }
 
 func (f *Front) buildMerged(kind task.Kind, sources []source) *agentcard.Card {

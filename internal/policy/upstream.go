@@ -99,6 +99,7 @@ func (u *Upstream) buildCard(own *agentcard.Card) *shownCard {
 			card.Warnings = append(card.Warnings, fmt.Sprintf("rename: %q is taken, so %q keeps its name", name, ownID))
 		} else if ok {
 			skill, taken[name] = mapping.Renamed(skill, name), true
+			skill.Origin.SkillID = ownID
 		}
 		for _, name := range u.namesOf(ownID) {
 			if description, ok := u.rules.Describe[name]; ok {
@@ -194,7 +195,7 @@ func (u *Upstream) prepare(ctx context.Context, request *task.Request) (*task.Re
 		return turn, task.Event{}, err
 	}
 	turn, err := u.underOwnName(shown, request)
-	if err == nil && request.Checkpoint == nil && u.needsConfirmation(shown, request.Skill) {
+	if err == nil && request.Checkpoint == nil && u.Confirms(shown.card, request.Skill) {
 		return nil, u.hold(request), nil
 	}
 	return turn, task.Event{}, err
