@@ -117,6 +117,9 @@ func (l *loader) text(n *node, into slot) (string, bool) {
 		return "", false
 	}
 	text, ok := l.expand(n, into)
+	if into.is("glob") || into.is("path") {
+		text = strings.TrimSpace(text)
+	}
 	switch {
 	case !ok:
 		return "", false

@@ -176,7 +176,8 @@ x-shared: &shared {command: run, confirm: [rm_*]}
 mcpServers:
   a:
     <<: *shared
-    args: [1.10, 007, 0x1F, no, 9007199254740993, "$${HOME}", "${REGION}/${EMPTY:-x}/${UNSET:-y}${EMPTY}"]
+    deny: ["rm "]
+    args: [-y, host:80, http://a.test:1/b, 1.10, 007, 0x1F, no, 9007199254740993, "$${HOME}", "${REGION}/${EMPTY:-x}/${UNSET:-y}${EMPTY}"]
     env: {PORT: 8080, PASSWORD: pa$WORD, UNSET: null}
     describe:
       x: |
@@ -184,7 +185,8 @@ mcpServers:
         lines
 `)
 	u := c.Upstreams[0]
-	equal(t, "args", u.Args, []string{"1.10", "007", "0x1F", "no", "9007199254740993", "${HOME}", "north/x/y"})
+	equal(t, "args", u.Args, []string{"-y", "host:80", "http://a.test:1/b", "1.10", "007", "0x1F", "no", "9007199254740993", "${HOME}", "north/x/y"})
+	equal(t, "globs, less stray spaces", u.Deny, []string{"rm"})
 	equal(t, "env", u.Env, map[string]string{"PORT": "8080", "PASSWORD": "pa$WORD"})
 	equal(t, "others", []any{u.Confirm, u.Describe["x"]}, []any{Confirm{Globs: []string{"rm_*"}}, "Two\nlines\n"})
 }
@@ -217,6 +219,8 @@ func TestErrorsSayWhereAndWhatToDo(t *testing.T) {
 		"agents:\n\ta: x":                  "not tabs",
 		"agents:\n\u00a0 a: x":             "config:2: the line is indented with no-break spaces",
 		"a: 1\nb: caf\xe9":                 "config:2: this is not UTF-8",
+		"```yaml\nwait: 1s\n```":           "remove the ``` lines",
+		"wait:\u00a01s\nagents: {}":        "no-break space",
 		"deny: [x]":                        "belongs inside an agent or server",
 		"listen: 8700":                     "is not HOST:PORT",
 		"logLevel: inof":                   `did you mean "info"?`,
@@ -254,7 +258,7 @@ func TestErrorsSayWhereAndWhatToDo(t *testing.T) {
 		server + "env: [A=t0ps3cret]":                         "expected keys with values",
 		agent + "isolate: caller":                             "config:4: agents.a.isolate: only fits an MCP server",
 		agent + "binding: grcp":                               `did you mean "grpc"?`,
-		agent + "headers: {A:t0ps3cret}":                      "a space after the colon",
+		agent + "headers: {A=t0ps3cret}":                      "a space after the colon",
 		"agents:\n  a: https://a.test\n  confirm: all":        "indented under the name",
 		agent + "keys: []":                                    "is empty",
 		agent + "headers: {A: \"t0ps3cret\\nB: c\"}":          "holds a line break",

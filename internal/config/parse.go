@@ -115,6 +115,8 @@ var slips = []struct {
 	sign   *regexp.Regexp
 	advice string
 }{
+	{regexp.MustCompile("^```"), "remove the ``` lines, which belong to the page that this was pasted from"},
+	{regexp.MustCompile(`\x{a0}`), "replace the no-break space with a plain one"},
 	{regexp.MustCompile(`[“”‘’]`), "use straight quotes"},
 	{regexp.MustCompile(`"[^"]*[A-Za-z]:\\[^\\]`), `write each \ in a quoted path as \\`},
 	{regexp.MustCompile(`^ *\t[^"]*$`), "indent YAML with spaces, not tabs"},

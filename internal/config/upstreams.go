@@ -175,7 +175,7 @@ func (l *loader) checkFit(u *Upstream, e *entry, keys []key) {
 }
 
 func (l *loader) completeCommand(u *Upstream, e *entry) {
-	u.Type = "stdio"
+	u.Type, u.Command = "stdio", strings.TrimSpace(u.Command)
 	at := e.node.get("command").at
 	if u.Cwd == "" && at.file != nil {
 		u.Cwd = at.file.workspace()
