@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,9 @@ const (
 	TransportHTTP  = "http" // Streamable HTTP
 	TransportSSE   = "sse"  // the HTTP+SSE transport of 2024-11-05
 )
+
+// farewellTimeout bounds each step of taking leave of a server over HTTP.
+const farewellTimeout = 2 * time.Second
 
 // ClientOptions say how to reach a server: by Command or by URL. Every other
 // field has a default.
@@ -72,15 +76,16 @@ type Client struct {
 	log     *slog.Logger
 	info    jsontext.Value // what we say of ourselves
 
-	// ctx ends with Close, which then waits for work.
-	ctx  context.Context
-	stop context.CancelFunc
-	work sync.WaitGroup
+	// Close waits a little for posts, ends ctx, and waits for all other work.
+	ctx         context.Context
+	stop        context.CancelFunc
+	posts, work sync.WaitGroup
 
 	described atomic.Pointer[description]
 	listing   chan struct{} // held while the tools are listed
 
 	mu       sync.Mutex
+	closing  bool
 	sessions map[sessionKey]*session
 	held     map[string]*heldCall
 }
@@ -116,21 +121,34 @@ func NewClient(options ClientOptions) *Client {
 // Close ends every call, session and child process, and waits until they are gone.
 func (c *Client) Close() error {
 	c.mu.Lock()
-	c.stop()
+	held := maps.Clone(c.held)
 	clear(c.held)
 	c.mu.Unlock()
+	for _, call := range held {
+		call.dismiss()
+	}
+
+	// Cancellations that are on their way get a moment to arrive.
+	c.mu.Lock()
+	c.closing = true
+	c.mu.Unlock()
+	giveUp := time.AfterFunc(farewellTimeout, c.stop)
+	c.posts.Wait()
+	giveUp.Stop()
+
+	c.stop()
 	c.work.Wait()
 	return nil
 }
 
-// spawn runs work that Close waits for, or reports false after Close.
-func (c *Client) spawn(work func()) bool {
+// spawn runs work in a group that Close waits for, or reports false after Close.
+func (c *Client) spawn(group *sync.WaitGroup, work func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
+	if c.closing {
 		return false
 	}
-	c.work.Go(work)
+	group.Go(work)
 	return true
 }
 

@@ -232,7 +232,7 @@ func (c *serverConn) replyLater(doc []byte) {
 // postLater sends a message that nobody waits for.
 func (c *serverConn) postLater(doc []byte) {
 	c.unsentReplies.Add(1)
-	c.client.spawn(func() {
+	c.client.spawn(&c.client.posts, func() {
 		defer c.unsentReplies.Add(-1)
 		ctx, cancel := context.WithTimeout(c.ctx, postTimeout)
 		defer cancel()

@@ -6,15 +6,11 @@ import (
 	"errors"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/task"
 )
-
-// farewellTimeout bounds the DELETE that ends a session.
-const farewellTimeout = 2 * time.Second
 
 // A streamableTransport speaks Streamable HTTP, with or without a session.
 type streamableTransport struct {
@@ -82,7 +78,7 @@ func (t *streamableTransport) request(ctx context.Context, x *exchange, doc []by
 	life, hangUp := context.WithCancel(client.ctx)
 	x.hangUp = hangUp
 	background := func(work func()) {
-		if !client.spawn(work) {
+		if !client.spawn(&client.work, work) {
 			hangUp()
 			work() // It fails at once, and cleans up.
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -131,10 +132,8 @@ func (c *serverConn) handshake(ctx context.Context) error {
 // it does not know, or slow to start. Only the latter answers both requests.
 func (c *serverConn) handshakeAfterSilence(ctx context.Context, probe *exchange) error {
 	welcome, refused := c.askInitialize(ctx)
-	if refused == nil && !probe.hasEnded() {
-		return c.adoptSession(ctx, welcome)
-	}
-	patience, cancel := context.WithTimeout(ctx, c.client.options.ProbeTimeout)
+	const outOfOrder = time.Second // The two answers may come in either order.
+	patience, cancel := context.WithTimeout(ctx, outOfOrder)
 	defer cancel()
 	discovery, _ := probe.result(patience)
 	if refused == nil && discovery != nil {
@@ -212,7 +211,9 @@ func (c *serverConn) adoptSession(ctx context.Context, welcome jsontext.Value) e
 
 // serverIn reads the result of server/discover or of initialize.
 func serverIn(result jsontext.Value) agentcard.Server {
-	object := func(path ...string) jsontext.Value { return rawjson.NewReader(rawjson.Get(result, path...)).RawObject() }
+	object := func(path ...string) jsontext.Value {
+		return rawjson.NewReader(rawjson.Get(result, path...)).RawObject()
+	}
 	server := agentcard.Server{
 		Info: object("_meta", metaServerInfo), Capabilities: object("capabilities"),
 		Instructions: rawjson.GetString(result, "instructions"),

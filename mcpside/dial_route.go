@@ -1,6 +1,7 @@
 package mcpside
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"sync"
@@ -144,6 +145,9 @@ func (c *Client) badReply(problem error) *task.Error {
 	code := task.InvalidAgentResponse
 	if task.CodeOf(problem) == task.TooLarge {
 		code = task.TooLarge
+	}
+	if unparsed, ok := errors.AsType[*jsonrpc.Error](problem); ok {
+		problem = errors.New(unparsed.Message) // Its code would pass for the server's.
 	}
 	return c.errorf(code, "its reply cannot be used: %v", problem)
 }

@@ -109,7 +109,7 @@ func (c *Client) connect(ctx context.Context, key sessionKey) (*serverConn, erro
 func (c *Client) sessionFor(key sessionKey) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
+	if c.closing {
 		return nil, c.errClosed()
 	}
 	s := c.sessions[key]

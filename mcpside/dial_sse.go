@@ -80,7 +80,7 @@ func (t *sseTransport) request(_ context.Context, x *exchange, doc []byte) {
 	if call := x.request.call; call != nil {
 		call.Trace.SetHeaders(header)
 	}
-	sending := client.spawn(func() {
+	sending := client.spawn(&client.work, func() {
 		err := t.messages.submit(t.conn.ctx, header, doc)
 		refusal, refused := errors.AsType[*serverRefusal](err)
 		switch {

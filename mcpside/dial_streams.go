@@ -88,7 +88,7 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x *exchange, strea
 			x.fail(client.badReply(err))
 			return
 		}
-		if t.conn.stateless || place.lastID == "" || failed == maxFailedResumes || !rest(ctx, place.pause) {
+		if place.lastID == "" || t.conn.stateless || failed == maxFailedResumes || !rest(ctx, place.pause) {
 			if errors.Is(err, io.EOF) {
 				err = errors.New("the server closed it")
 			}
@@ -133,7 +133,7 @@ func (e serverEndpoint) events(ctx context.Context, header http.Header) (*http.R
 func (t *streamableTransport) openStanding(ctx context.Context) {
 	waiting, opened := context.WithTimeout(ctx, standingWait)
 	defer opened()
-	if t.conn.client.spawn(func() { t.keepStanding(opened) }) {
+	if client := t.conn.client; client.spawn(&client.work, func() { t.keepStanding(opened) }) {
 		<-waiting.Done()
 	}
 }

@@ -20,7 +20,7 @@ func (c *serverConn) subscribe(ctx context.Context, resources []string) (news *e
 	news = &exchange{conn: c, wake: make(chan struct{}, 1)}
 	var subscribed []string
 	stop = c.addWatcher(news, func() {
-		c.client.spawn(func() {
+		c.client.spawn(&c.client.work, func() {
 			ctx, cancel := context.WithTimeout(c.ctx, postTimeout)
 			defer cancel()
 			for _, uri := range subscribed {
