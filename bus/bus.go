@@ -59,6 +59,9 @@ func Open(ctx context.Context, options Options) (*Bus, error) {
 	if !validPrefix.MatchString(options.Prefix) {
 		return nil, fmt.Errorf("NATS prefix %q: use letters, digits, - and _, with dots between words", options.Prefix)
 	}
+	if options.StoreSize < minStoreSize {
+		return nil, fmt.Errorf("a task store of %d bytes is too small; give it 1 MiB or more", options.StoreSize)
+	}
 	b := &Bus{
 		options: options, logger: options.Logger, self: nodeID(rand.Uint64() | 1),
 		crew: newCrew(), sweepNow: newSignal(),
@@ -149,7 +152,8 @@ func (b *Bus) DataDir() string {
 // Connected reports whether NATS can be reached.
 func (b *Bus) Connected() bool { return b.conn.IsConnected() }
 
-// Drain drains every worker. The bus still answers calls until it is closed.
+// Drain drains every worker as [Worker.Drain] does, but hands over the tasks that
+// it can after Timers.Handover. The bus still answers calls until it is closed.
 func (b *Bus) Drain(ctx context.Context) error {
 	var group errgroup.Group
 	for _, w := range b.activeWorkers() {

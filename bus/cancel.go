@@ -201,8 +201,8 @@ func (r *run) cancelUpstream(h *halt) (again bool) {
 }
 
 // handOver leaves a kept task that has a checkpoint for the next worker. If it
-// must, it stops any other.
-func (r *run) handOver(must bool) {
+// must, it stops any other, and reports so.
+func (r *run) handOver(must bool) (stopped bool) {
 	r.locked(func() {
 		l := &r.log
 		switch {
@@ -213,6 +213,8 @@ func (r *run) handOver(must bool) {
 			}
 		case must:
 			r.interrupt(&halt{failure: outcomeUnknown(l.head.Upstream)})
+			stopped = true
 		}
 	})
+	return stopped
 }

@@ -73,8 +73,11 @@ func (b *Bus) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error
 
 func (b *Bus) routeTo(ctx context.Context, name string) (*route, error) {
 	r := b.catalog.current.Load().routes[name]
-	if r == nil && b.shared() && b.members.announce(ctx) == nil {
-		r = b.catalog.current.Load().routes[name] // It may have joined just now.
+	if r == nil && b.shared() {
+		ctx, cancel := context.WithTimeout(ctx, b.options.Timers.tick())
+		defer cancel()
+		_ = b.members.announce(ctx) // It may have joined just now. If that can't be learnt, it has not.
+		r = b.catalog.current.Load().routes[name]
 	}
 	if r == nil {
 		return nil, task.Errorf(task.UnknownUpstream, "there is no agent or server named %.80q", name)

@@ -88,15 +88,15 @@ func (x *index) claimOf(key claimKey) (claim, bool) {
 	return held, found && !x.lapsed(held.at)
 }
 
-// takeClaim returns the claim that holds: an earlier one, or else mine.
-func (x *index) takeClaim(key claimKey, mine claim) claim {
+// takeClaim reports false if there is an earlier one.
+func (x *index) takeClaim(key claimKey, mine claim) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if held, found := x.claims[key]; found && !x.lapsed(held.at) {
-		return held
+		return false
 	}
 	x.claims[key] = mine
-	return mine
+	return true
 }
 
 func (x *index) releaseClaim(key claimKey, at int64) {
@@ -132,21 +132,30 @@ func (s *store) syncClaim(ctx context.Context, key claimKey, mine claim) (claim,
 	return held, storeError(err)
 }
 
-// stake claims the run's message. It returns the claim that holds, which may
-// be an earlier one.
-func (r *run) stake(key claimKey) (claim, error) {
+// errClaimed says that the index has an earlier claim on the message.
+var errClaimed = errors.New("the message has been sent before")
+
+// A claimedElsewhere is an earlier claim that was found only in the store.
+type claimedElsewhere struct{ claim }
+
+func (*claimedElsewhere) Error() string { return errClaimed.Error() }
+
+// stake claims the run's message.
+func (r *run) stake(key claimKey) error {
 	b, h := r.bus, &r.log.head
 	mine := claim{h.ID, b.self, time.Now().UnixNano()}
-	held := b.index.takeClaim(key, mine)
-	if held != mine {
-		return held, nil
+	if !b.index.takeClaim(key, mine) {
+		return errClaimed
 	}
 	// A later turn needs no more: its claim is synced with the change to working.
 	if !r.log.kept() && isDestructive(r.worker.health.Load().card, r.log.call.Skill) {
 		held, err := b.store.syncClaim(b.crew.ctx, key, mine)
-		if held != mine || err != nil {
+		if err == nil && held != mine {
+			err = &claimedElsewhere{held}
+		}
+		if err != nil {
 			b.index.releaseClaim(key, mine.at)
-			return held, err
+			return err
 		}
 		r.claimSynced = true
 	}
@@ -155,7 +164,7 @@ func (r *run) stake(key claimKey) (claim, error) {
 	if !r.log.kept() {
 		b.journal.addClaim(&h.summary)
 	}
-	return mine, nil
+	return nil
 }
 
 // unstake frees a message that did not run to be sent again.
@@ -179,12 +188,26 @@ func (r *run) unstake() {
 	}
 }
 
-// join answers a resent message from its first task. It reports false if that
-// has just ended here, and the claim has to be looked at again.
-func (b *Bus) join(rep *reply, q *request, held claim) bool {
-	if r := b.runOf(held.task); r != nil {
-		return r.join(rep, q)
+// joinEarlier answers a resent message from its first task, if it had one.
+func (b *Bus) joinEarlier(rep *reply, q *request, key claimKey) bool {
+	for {
+		held, found := b.index.claimOf(key)
+		if !found {
+			return false
+		}
+		if r := b.runOf(held.task); r != nil {
+			if r.join(rep, q) {
+				return true
+			}
+		} else if still, _ := b.index.claimOf(key); still == held { // A run frees its claim before it ends.
+			b.joinStored(rep, q, held)
+			return true
+		}
 	}
+}
+
+// joinStored is for a first task that is not running on this bridge.
+func (b *Bus) joinStored(rep *reply, q *request, held claim) {
 	ctx, id := b.crew.ctx, held.task.String()
 	_, err := b.locate(ctx, &task.Call{Caller: task.Caller{Operator: true}}, id)
 	switch {
@@ -206,7 +229,6 @@ func (b *Bus) join(rep *reply, q *request, held claim) bool {
 		}
 		rep.stored(id)
 	}
-	return true
 }
 
 func outcomeUnknown(upstream string) *task.Error {

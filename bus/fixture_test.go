@@ -389,3 +389,6 @@ func historyOf(t *task.Task) string {
 	}
 	return strings.Join(said, "|")
 }
+
+// quick timers are for tests that wait for a sweep or a lease.
+var quick = bus.Timers{Lease: time.Second, RetryMin: time.Millisecond, RetryMax: 20 * time.Millisecond, Handover: 10 * time.Millisecond}

@@ -32,7 +32,7 @@ func (w *Worker) offer(h *health) offer {
 	u := &w.upstream
 	return offer{
 		Name: u.Name, Kind: u.Kind, Trusted: u.Trusted, Fingerprint: w.fingerprint, Leaving: w.leaving.Load(),
-		Up: h.up, Problem: h.problem[:min(len(h.problem), mostProblem)], Since: h.since, Card: h.cardHash,
+		Up: h.up, Problem: h.problem[:min(len(h.problem), mostProblem)], Since: h.since.UTC(), Card: h.cardHash,
 	}
 }
 

@@ -68,7 +68,7 @@ func newJournal(b *Bus) *journal {
 
 // open returns the batch to add to.
 func (j *journal) open() *batch {
-	most := j.bus.link.piece / 1024 // so that the contents fit in one message
+	most := min(j.bus.link.piece/1024, 128) // so that the contents fit in one message
 	if n := len(j.batches); n > 0 && len(j.batches[n-1].bodies.Bytes) < batchBytes && len(j.batches[n-1].entries) < most {
 		return j.batches[n-1]
 	}

@@ -49,7 +49,7 @@ func newLink(b *Bus) *link {
 	l := &link{
 		bus: b, conn: b.conn, self: b.self, prefix: b.options.Prefix,
 		piece: max(payload-roomForHeaders, payload/2),
-		inbox: make(chan *nats.Msg, 1<<17),
+		inbox: make(chan *nats.Msg, 1<<16),
 		calls: map[uint64]*call{}, replies: map[replyKey]*reply{},
 	}
 	l.home = l.prefix + ".node." + l.self.String() + "."

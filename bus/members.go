@@ -61,7 +61,10 @@ func (m *members) join(ctx context.Context) error {
 	if _, err := persist(ctx, m.renew); err != nil {
 		return err
 	}
-	if err := b.watchBucket(ctx, b.store.leases, ">", m.hear); err != nil {
+	if err := b.watchBucket(ctx, b.store.leases, ">", func(entry jetstream.KeyValueEntry) {
+		m.hear(entry)
+		m.seen.advance(entry.Revision())
+	}); err != nil {
 		return err
 	}
 	b.crew.start(func() {
@@ -121,7 +124,6 @@ func (m *members) renew(ctx context.Context) (uint64, error) {
 }
 
 func (m *members) hear(entry jetstream.KeyValueEntry) {
-	defer m.seen.advance(entry.Revision())
 	id, err := strconv.ParseUint(entry.Key(), 36, 64)
 	node := nodeID(id)
 	if err != nil || node == m.bus.self {

@@ -55,11 +55,7 @@ func (r *run) observe(e task.Event) {
 // which is polled costs no more to store and to stream than one that streams.
 func (r *run) absorb(snapshot *task.Task) {
 	l := &r.log
-	for _, m := range snapshot.History {
-		if m.Role != task.RoleUser && !l.heard(m) {
-			l.say(m)
-		}
-	}
+	l.mergeHistory(snapshot.History)
 	if snapshot.Metadata != nil && !bytes.Equal(snapshot.Metadata, l.task.Metadata) {
 		l.setMetadata(snapshot.Metadata)
 	}
@@ -90,7 +86,8 @@ func changeOf(held []task.Artifact, i int, artifact *task.Artifact) (update task
 		}
 	}
 	had := held[i].Parts
-	if len(had) > len(artifact.Parts) || !slices.EqualFunc(had, artifact.Parts[:len(had)], samePart) {
+	if len(had) > len(artifact.Parts) || artifact.Metadata != nil && !bytes.Equal(artifact.Metadata, held[i].Metadata) ||
+		!slices.EqualFunc(had, artifact.Parts[:len(had)], samePart) {
 		return update, true
 	}
 	update.Append, update.Artifact.Parts = true, artifact.Parts[len(had):]

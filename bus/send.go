@@ -188,7 +188,7 @@ func (t *turn) ask(ctx context.Context) (asked bool, err error) {
 		l.begin(&q.Call, kind, q.Message.ContextID)
 		l.nameContext()
 		l.head.Unstarted, l.task.Record.Skill = true, ""
-		if err := b.admit(ctx, l.head.scope(), b.options.MaxWaiting, true); err != nil {
+		if err := b.admit(l.head.scope(), b.options.MaxWaiting, true); err != nil {
 			return false, err
 		}
 	}

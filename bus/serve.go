@@ -96,39 +96,29 @@ func (w *Worker) serveSend(rep *reply, q *request) error {
 		return err
 	}
 	for {
-		r, earlier, err := w.startRun(rep, q, key)
+		r, err := w.startRun(rep, q, key)
 		if r != nil {
 			r.drive()
 			return nil
 		}
 		if err != nil && key != (claimKey{}) && b.joinEarlier(rep, q, key) {
 			err = nil // Its twin got in first, just now.
-		} else if err == nil && earlier != (claim{}) && !b.join(rep, q, earlier) {
-			continue
+		} else if errors.Is(err, errClaimed) {
+			continue // And did not run.
 		}
 		w.leave()
-		return err
-	}
-}
-
-func (b *Bus) joinEarlier(rep *reply, q *request, key claimKey) bool {
-	for {
-		held, found := b.index.claimOf(key)
-		if !found || b.join(rep, q, held) {
-			return found
+		if earlier, ok := errors.AsType[*claimedElsewhere](err); ok {
+			b.joinStored(rep, q, earlier.claim)
+			return nil
 		}
+		return err
 	}
 }
 
 // admit refuses a new task that there may be no room for. Only a task that
 // will be stored is refused for a full store.
-func (b *Bus) admit(ctx context.Context, s scope, maxWaiting int, stored bool) error {
+func (b *Bus) admit(s scope, maxWaiting int, stored bool) error {
 	x, o := b.index, &b.options
-	if stored {
-		if err := x.awaitLoaded(ctx, b.crew.ctx); err != nil {
-			return err
-		}
-	}
 	x.mu.Lock()
 	forUpstream, ofCaller, unfinished := x.waitingFor[s.upstream], x.waitingOf[s.caller], x.unfinishedBytes
 	x.mu.Unlock()

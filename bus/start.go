@@ -9,51 +9,46 @@ import (
 	"mcp-a2a-bridge/task"
 )
 
-// startRun does all that comes before a message goes upstream. It returns the
-// run, or the claim of an earlier copy of the message, or neither if the
-// caller has left.
-func (w *Worker) startRun(rep *reply, q *request, key claimKey) (_ *run, earlier claim, err error) {
+// startRun does all that comes before a message goes upstream. It returns
+// neither a run nor an error if the caller has left.
+func (w *Worker) startRun(rep *reply, q *request, key claimKey) (_ *run, err error) {
 	if err := w.awaitUp(rep); err != nil {
-		return nil, claim{}, err
+		return nil, err
 	}
-	b, r := w.bus, w.newRun()
+	r := w.newRun()
 	if q.Message.TaskID != "" {
 		err = r.loadLaterTurn(q)
 	} else {
 		err = r.beginTask(q)
 	}
 	if err != nil {
-		return nil, claim{}, err
+		return nil, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := b.register(r); err != nil {
-		return nil, claim{}, err
+	if err := w.bus.register(r); err != nil {
+		return nil, err
 	}
 	c := r.attach(rep, q)
-	if c == nil {
-		r.discard()
-		return nil, claim{}, nil
+	if c != nil && key != (claimKey{}) {
+		err = r.stake(key)
 	}
-	if key != (claimKey{}) {
-		if earlier, err = r.stake(key); !r.claimed {
-			r.discard()
-			return nil, earlier, err
-		}
+	if c != nil && err == nil {
+		err = r.open(c, q)
 	}
-	if err := r.open(c, q); err != nil {
+	if c == nil || err != nil {
 		r.unstake()
 		r.discard()
-		return nil, claim{}, err
+		return nil, err
 	}
-	return r, claim{}, nil
+	return r, nil
 }
 
 func (r *run) beginTask(q *request) error {
 	b, l, u := r.bus, &r.log, &r.worker.upstream
 	l.begin(&q.Call, u.Kind, q.Message.ContextID)
 	stored := q.Stream || q.KeepNow || q.KeepFinished || q.KeepAfter > 0 || q.Push != nil
-	if err := b.admit(b.crew.ctx, l.head.scope(), u.MaxWaiting, stored); err != nil {
+	if err := b.admit(l.head.scope(), u.MaxWaiting, stored); err != nil {
 		return err
 	}
 	if u.Kind == task.KindServer {

@@ -26,6 +26,9 @@ const (
 	// tries of one. That is enough for a cluster to choose a new leader.
 	storeTimeout  = 5 * time.Second
 	storePatience = 20 * time.Second
+	// parallelWrites is how many tasks a sweep or a drain deals with at once.
+	parallelWrites = 16
+	minStoreSize   = 1 << 20
 )
 
 // A store is the bus's streams and buckets.
@@ -178,7 +181,7 @@ func (s *store) publish(ctx context.Context, message *nats.Msg) (uint64, error) 
 // writePieces stores a body of any size, and returns where its pieces are.
 func (s *store) writePieces(ctx context.Context, subject string, body []byte) ([]uint64, error) {
 	var pieces []uint64
-	for piece := range slices.Chunk(body, s.bus.link.piece) {
+	for piece := range slices.Chunk(body, int(min(int64(s.bus.link.piece), s.bus.options.StoreSize/8))) {
 		seq, err := s.publish(ctx, &nats.Msg{Subject: subject, Data: piece})
 		if err != nil {
 			return nil, err

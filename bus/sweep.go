@@ -40,7 +40,7 @@ func (x *index) unattended(now int64) (heads []*head) {
 
 func (b *Bus) sweep(ctx context.Context) {
 	var group errgroup.Group
-	group.SetLimit(16)
+	group.SetLimit(parallelWrites)
 	now, dead := time.Now().UnixNano(), map[nodeID]bool{}
 	for _, h := range b.index.unattended(now) {
 		if _, asked := dead[h.Owner]; !asked {

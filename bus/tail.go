@@ -104,7 +104,9 @@ func (s *store) consume(ctx context.Context, from *stream, filter string, header
 		return 0, func() {}, nil
 	}
 	consumer, err := persist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
-		return from.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{from.subjects + filter}, HeadersOnly: headersOnly})
+		return from.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+			FilterSubjects: []string{from.subjects + filter}, HeadersOnly: headersOnly, InactiveThreshold: storePatience,
+		})
 	})
 	if err != nil {
 		return 0, nil, err

@@ -77,6 +77,25 @@ func (l *taskLog) say(m *task.Message) *task.Message {
 	return m
 }
 
+// mergeHistory adds the agent's messages that are new. The caller's are there already.
+func (l *taskLog) mergeHistory(history []*task.Message) {
+	var known map[string]bool
+	for _, m := range history {
+		if m.Role == task.RoleUser {
+			continue
+		}
+		if known == nil {
+			known = make(map[string]bool, len(l.task.History))
+			for _, said := range l.task.History {
+				known[said.ID] = true
+			}
+		}
+		if !known[m.ID] || m.ID == "" && !l.heard(m) {
+			l.say(m)
+		}
+	}
+}
+
 // heard reports whether the history has a message.
 func (l *taskLog) heard(m *task.Message) bool {
 	for _, said := range l.task.History {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"mcp-a2a-bridge/task"
 )
@@ -122,38 +123,53 @@ func (w *Worker) retire(leaving bool) {
 	b.members.changed.raise()
 }
 
-// Drain takes the upstream off this bridge. Calls in flight may finish, and
-// kept tasks with a checkpoint are left, uncancelled, for the next worker. What
-// still runs when ctx ends is stopped, and the error says so.
+// Drain takes the upstream off this bridge, and lets its calls finish. Of those
+// that still run when ctx ends, the kept ones with a checkpoint are left,
+// uncancelled, for the next worker. The rest are stopped, and the error says so.
 func (w *Worker) Drain(ctx context.Context) error { return w.drain(ctx, false) }
 
+// drain hands tasks over early if the whole bridge is leaving, so that a long
+// one does not hold up its exit.
 func (w *Worker) drain(ctx context.Context, leaving bool) error {
 	defer w.end()
 	w.retire(leaving)
 	b := w.bus
-	handOver := func(must bool) {
-		for _, r := range b.runsOf(w) {
-			b.crew.start(func() { r.handOver(must) })
-		}
-	}
 	for ctx.Err() == nil && b.crew.ctx.Err() == nil {
 		if w.awaitIdle(ctx, b.options.Timers.Handover) {
 			return nil
 		}
-		handOver(false)
+		if leaving {
+			w.handOver(false)
+		}
 	}
-	stopped := len(b.runsOf(w))
-	handOver(true)
+	stopped := w.handOver(true)
 	w.end()
-	if w.awaitIdle(b.crew.ctx, b.options.Timers.Handover) && stopped == 0 {
-		return nil
+	if w.awaitIdle(b.crew.ctx, b.options.Timers.Handover); stopped > 0 {
+		return fmt.Errorf("%s %q: stopped %d calls that were still running when the time to drain was up", w.upstream.Kind, w.upstream.Name, stopped)
 	}
-	return fmt.Errorf("%s %q: %d calls were still running when the time to drain was up", w.upstream.Kind, w.upstream.Name, stopped)
+	return nil
+}
+
+func (w *Worker) handOver(must bool) (stopped int32) {
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	var count atomic.Int32
+	for _, r := range w.bus.runsOf(w) {
+		group.Go(func() error {
+			if r.handOver(must) {
+				count.Add(1)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // None returns an error.
+	return count.Load()
 }
 
 func (w *Worker) awaitIdle(ctx context.Context, wait time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
+	defer context.AfterFunc(w.bus.crew.ctx, cancel)()
 	for {
 		w.mu.Lock()
 		idle := w.busy == 0
