@@ -160,6 +160,8 @@ func (b *Bus) loadWaiting(ctx context.Context, q *task.Request) (*taskLog, error
 		return nil, task.Errorf(task.UnsupportedOperation, "task %s is %s and takes no more messages; send one without a task id to start another", m.TaskID, l.head.State)
 	case !l.head.State.Interrupted():
 		return nil, notWaiting(m.TaskID)
+	case q.Answers != "" && q.Answers != l.task.Status.Fingerprint():
+		return nil, task.Errorf(task.UnsupportedOperation, "task %s has moved on to another question; read that one before answering", m.TaskID)
 	}
 	return l, nil
 }

@@ -26,6 +26,10 @@ func TestAnswerGoesUpstreamWithTheCheckpoint(t *testing.T) {
 		refused(t, r.front, wrongContext, task.InvalidParams)
 
 		reply := answer(waiting, "this")
+		reply.Answers = "another question"
+		refused(t, r.front, reply, task.UnsupportedOperation)
+
+		reply.Answers = waiting.Status.Fingerprint()
 		reply.Upstream, reply.Skill, reply.Caller = task.AllServers, "", task.Caller{Name: "admin", Operator: true}
 		done := run(t, r.front, reply)
 		equal(t, "history", historyOf(done), "go|which?|this")

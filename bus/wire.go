@@ -53,6 +53,7 @@ func (q *request) write(w *rawjson.Writer) {
 	if q.Push != nil {
 		w.Key("push").Raw(marshal(q.Push))
 	}
+	w.OptStr("answers", q.Answers)
 	w.OptStr("task", q.taskID)
 	w.OptStr("method", q.method)
 	w.Member("params", q.params)
@@ -118,6 +119,8 @@ func readRequest(body []byte) (*request, error) {
 			if err := unmarshal(r.Raw(), q.Push); err != nil {
 				return nil, err
 			}
+		case "answers":
+			q.Answers = r.Str()
 		case "task":
 			q.taskID = r.Str()
 		case "method":
