@@ -18,6 +18,7 @@ import (
 type deskAgent struct {
 	card    atomic.Pointer[agentcard.Card]
 	changes chan task.Change
+	down    atomic.Bool
 
 	release  chan struct{}      // closed to let the slow skills finish
 	requests chan *task.Request // each turn, as it begins
@@ -48,6 +49,9 @@ func newDeskAgent() *deskAgent {
 var longAnswer = strings.Repeat("aé東😀", 400)
 
 func (a *deskAgent) Card(context.Context, *task.Call) (*agentcard.Card, error) {
+	if a.down.Load() {
+		return nil, task.Errorf(task.Unavailable, "the desk is shut")
+	}
 	return a.card.Load(), nil
 }
 

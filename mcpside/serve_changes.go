@@ -29,27 +29,26 @@ type changeFilter struct {
 }
 
 // watchChanges tells a host of changes until ctx ends or notify fails. It calls
-// inPlace once none can be missed. It fails if it cannot get that far; a watch
-// that is lost later is put in place again.
-func (s *Server) watchChanges(ctx context.Context, call task.Call, filter changeFilter, inPlace func() error, notify func(method string, params jsontext.Value) error) error {
-	for placed := false; ; {
-		resumed := placed
+// inPlace once none can be missed, and fails if the hub refuses the watch. An
+// upstream that is down, now or later, is tried again until it is back.
+func (s *Server) watchChanges(ctx context.Context, call task.Call, filter changeFilter, inPlace func() error, notify hostNotifier) error {
+	for again := false; ; again = true {
+		first := true
 		for change, err := range s.hub.Watch(ctx, &task.WatchRequest{Call: call, Resources: filter.uris}) {
 			switch {
-			case err != nil && !placed:
-				return err
+			case first && !again && (err == nil || task.CodeOf(err) == task.Unavailable):
+				err = inPlace()
+			case first && !again:
 			case err != nil:
 				continue
-			case !placed:
-				placed, err = true, inPlace()
-			case resumed:
-				resumed, err = false, filter.tell(task.Change{Card: true, Prompts: true, Resources: true}, notify)
+			case first:
+				err = filter.tell(task.Change{Card: true, Prompts: true, Resources: true}, notify)
 			default:
 				// The merged endpoint lists its agents' cards as resources.
 				change.Resources = change.Resources || change.Card && call.Upstream == task.AllAgents
 				err = filter.tell(change, notify)
 			}
-			if err != nil {
+			if first = false; err != nil {
 				return err
 			}
 		}
@@ -61,7 +60,9 @@ func (s *Server) watchChanges(ctx context.Context, call task.Call, filter change
 	}
 }
 
-func (filter changeFilter) tell(change task.Change, notify func(method string, params jsontext.Value) error) error {
+type hostNotifier func(method string, params jsontext.Value) error
+
+func (filter changeFilter) tell(change task.Change, notify hostNotifier) error {
 	var err error
 	if change.Card && filter.tools {
 		err = notify(notifyToolsChanged, nil)
@@ -87,22 +88,32 @@ type sessionWatch struct {
 
 	mu     sync.Mutex
 	stream hostStream
+	missed map[string]bool // the lists that changed while the host had no stream
 }
 
+// attach gives the session its stream, and tells the host what it has missed.
 func (session *hostSession) attach(stream hostStream) {
 	session.watch.mu.Lock()
-	defer session.watch.mu.Unlock()
-	session.watch.stream = stream
+	missed := session.watch.missed
+	session.watch.stream, session.watch.missed = stream, nil
+	session.watch.mu.Unlock()
+	for method := range missed {
+		session.tell(method, nil)
+	}
 }
 
-// tell sends a notification that belongs to no request, if the host is listening.
+// tell sends a notification that belongs to no request.
 func (session *hostSession) tell(method string, params jsontext.Value) {
-	session.watch.mu.Lock()
-	stream := session.watch.stream
-	session.watch.mu.Unlock()
-	if stream != nil {
-		_ = sendToHost(stream, nil, method, params) // The host may open another stream.
+	watch := &session.watch
+	watch.mu.Lock()
+	defer watch.mu.Unlock()
+	if watch.stream != nil && sendToHost(watch.stream, nil, method, params) == nil || params != nil {
+		return
 	}
+	if watch.missed == nil {
+		watch.missed = map[string]bool{}
+	}
+	watch.missed[method] = true
 }
 
 // streamTo serves a session's GET. Of several, the latest gets the messages.

@@ -35,7 +35,7 @@ func (q *hostRequest) answer(ctx context.Context, w *rawjson.Writer) *jsonrpc.Er
 // dispatch writes the members of q's result.
 func (q *hostRequest) dispatch(ctx context.Context, w *rawjson.Writer) error {
 	if q.malformed != nil {
-		return jsonrpc.Errorf(jsonrpc.InvalidParams, "invalid params: %v", q.malformed)
+		return q.malformed
 	}
 	switch q.method {
 	case methodToolsCall:

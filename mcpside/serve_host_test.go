@@ -3,6 +3,7 @@ package mcpside_test
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -20,7 +21,8 @@ import (
 // A servedUpstream is an upstream on a real bus, behind a Server.
 type servedUpstream struct {
 	*deskAgent // nil for a mirror
-	hub        *bus.Bus
+	hub        task.Hub
+	name       string
 	server     *mcpside.Server
 	url        string
 }
@@ -35,10 +37,16 @@ func serveDesk(t testing.TB, options mcpside.ServerOptions) *servedUpstream {
 	return served
 }
 
-// serveUpstream serves agent as "desk". The header Test-Caller names the caller.
+// serveUpstream serves agent under the name "desk".
 func serveUpstream(t testing.TB, kind task.Kind, agent task.Agent, options mcpside.ServerOptions) *servedUpstream {
 	t.Helper()
-	hub, err := bus.Open(t.Context(), bus.Options{DataDir: t.TempDir()})
+	return serveHub(t, busWith(t, kind, agent), "desk", options)
+}
+
+// busWith returns a bus that has tried agent once.
+func busWith(t testing.TB, kind task.Kind, agent task.Agent) *bus.Bus {
+	t.Helper()
+	hub, err := bus.Open(t.Context(), bus.Options{DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,16 +54,21 @@ func serveUpstream(t testing.TB, kind task.Kind, agent task.Agent, options mcpsi
 	if _, err := hub.Work(bus.Upstream{Name: "desk", Kind: kind, Agent: agent}); err != nil {
 		t.Fatal(err)
 	}
-	for catalog := hub.Catalog(); len(catalog.Upstreams) == 0 || !catalog.Upstreams[0].Up; catalog = hub.Catalog() {
+	for catalog := hub.Catalog(); len(catalog.Upstreams) == 0 || !catalog.Upstreams[0].Up && catalog.Upstreams[0].Problem == ""; catalog = hub.Catalog() {
 		awaitServed(t, catalog.Stale)
 	}
+	return hub
+}
+
+// serveHub serves one of a hub's upstreams. The header Test-Caller names the caller.
+func serveHub(t testing.TB, hub task.Hub, upstream string, options mcpside.ServerOptions) *servedUpstream {
 	server := mcpside.NewServer(hub, options)
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller := task.Caller{Name: r.Header.Get("Test-Caller")}
-		server.Serve(w, r.WithContext(task.WithCaller(r.Context(), caller)), "desk")
+		server.Serve(w, r.WithContext(task.WithCaller(r.Context(), caller)), upstream)
 	}))
 	t.Cleanup(func() { server.Close(); web.Close() })
-	return &servedUpstream{hub: hub, server: server, url: web.URL}
+	return &servedUpstream{hub: hub, name: upstream, server: server, url: web.URL}
 }
 
 func awaitServed[T any](t testing.TB, events <-chan T) T {
@@ -75,7 +88,7 @@ func (s *servedUpstream) stdio(t testing.TB) (io.ReadCloser, io.WriteCloser) {
 	fromServer, out := io.Pipe()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- s.server.ServeStdio(t.Context(), "desk", in, out)
+		ended <- s.server.ServeStdio(t.Context(), s.name, in, out)
 		out.Close()
 	}()
 	t.Cleanup(func() {

@@ -1,8 +1,6 @@
 package mcpside
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -68,8 +66,8 @@ func (s *Server) servePost(reply *httpReply, call task.Call) {
 		})
 		return
 	}
-	message, failure := jsonrpc.Parse(doc, s.options().MaxDepth)
-	if failure = cmp.Or(failure, checkRequestID(&message)); failure != nil {
+	message, failure := s.parse(doc)
+	if failure != nil {
 		reply.refuse(http.StatusBadRequest, message.ID, failure)
 		return
 	}
@@ -184,14 +182,4 @@ func (reply *httpReply) deliver(respond func(context.Context, *rawjson.Writer) *
 		status = http.StatusBadRequest
 	}
 	reply.finish(status, w.Bytes)
-}
-
-func isBatch(doc []byte) bool { return bytes.HasPrefix(bytes.TrimLeft(doc, " \t\r\n"), []byte("[")) }
-
-// checkRequestID refuses the null id that JSON-RPC allows and MCP does not.
-func checkRequestID(message *jsonrpc.Message) *jsonrpc.Error {
-	if message.IsRequest() && message.ID.Kind() == 'n' {
-		return jsonrpc.Errorf(jsonrpc.InvalidRequest, `"id" must be a string or a number`)
-	}
-	return nil
 }

@@ -55,6 +55,9 @@ func newNotesServer() *sdk.Server {
 		_ = request.Session.Log(ctx, &sdk.LoggingMessageParams{Level: "error", Data: "worth hearing"})
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: longAnswer}}}, nil
 	})
+	tool("echo", func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(request.Params.Arguments)}}}, nil
+	})
 	tool("refuse", func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		return nil, &jsonrpc.Error{Code: -31999, Message: "not today", Data: json.RawMessage(`{"why":1}`)}
 	})
@@ -77,11 +80,15 @@ func newNotesServer() *sdk.Server {
 }
 
 func serveMirror(t *testing.T, server *sdk.Server) *servedUpstream {
+	return serveUpstream(t, task.KindServer, dialNotes(t, server), mcpside.ServerOptions{InlineLimit: 100})
+}
+
+func dialNotes(t *testing.T, server *sdk.Server) *mcpside.Client {
 	web := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: true}))
 	t.Cleanup(web.Close)
 	client := mcpside.NewClient(mcpside.ClientOptions{Name: "desk", URL: web.URL})
 	t.Cleanup(func() { client.Close() })
-	return serveUpstream(t, task.KindServer, client, mcpside.ServerOptions{InlineLimit: 100})
+	return client
 }
 
 func TestServedMirrorIsTheServersOwn(t *testing.T) {
@@ -93,6 +100,7 @@ func TestServedMirrorIsTheServersOwn(t *testing.T) {
 		if result := host.call("notes.long", nil).says(); result.text != longAnswer {
 			t.Errorf("the result has %d bytes, want %d", len(result.text), len(longAnswer))
 		}
+		host.call("echo", toolArguments{"tool": "refuse"}).says(`{"tool":"refuse"}`)
 		_, err := host.CallTool(t.Context(), &sdk.CallToolParams{Name: "refuse"})
 		if got, _ := errors.AsType[*jsonrpc.Error](err); !reflect.DeepEqual(got, &jsonrpc.Error{Code: -31999, Message: "not today", Data: json.RawMessage(`{"why":1}`)}) {
 			t.Errorf("the server's error became %v", err)

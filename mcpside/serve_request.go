@@ -1,6 +1,7 @@
 package mcpside
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -29,7 +30,7 @@ type hostRequest struct {
 	method string
 	params jsontext.Value
 	// malformed is why params could not be read, if they could not.
-	malformed error
+	malformed *jsonrpc.Error
 
 	name          string // the member that nameParam gives
 	arguments     jsontext.Value
@@ -45,6 +46,15 @@ type hostRequest struct {
 
 	// retryAfter is set by a refusal that time will lift.
 	retryAfter time.Duration
+}
+
+// parse reads a host's message. MCP, unlike JSON-RPC, has no request with a null id.
+func (s *Server) parse(doc []byte) (jsonrpc.Message, *jsonrpc.Error) {
+	message, failure := jsonrpc.Parse(doc, s.options().MaxDepth)
+	if failure == nil && message.IsRequest() && message.ID.Kind() == 'n' {
+		failure = jsonrpc.Errorf(jsonrpc.InvalidRequest, `"id" must not be null`)
+	}
+	return message, failure
 }
 
 // newRequest reads, in one pass, the parameters that several methods share.
@@ -71,7 +81,9 @@ func (s *Server) newRequest(message *jsonrpc.Message, call task.Call, stream hos
 			}
 		}
 	}
-	q.malformed = r.Err()
+	if err := r.Err(); err != nil {
+		q.malformed = jsonrpc.Errorf(jsonrpc.InvalidParams, "invalid params: %v", err)
+	}
 	return q
 }
 
@@ -120,11 +132,8 @@ func (q *hostRequest) standsAlone() bool {
 // admitAlone checks a request that has no session to speak for it.
 func (q *hostRequest) admitAlone() *jsonrpc.Error {
 	if q.revision == "" {
-		if q.malformed != nil {
-			return jsonrpc.Errorf(jsonrpc.InvalidParams, "invalid params: %v", q.malformed)
-		}
-		return jsonrpc.Errorf(jsonrpc.InvalidParams,
-			"params._meta lacks %q; a host of an earlier revision has to begin with initialize", metaRevision)
+		return cmp.Or(q.malformed, jsonrpc.Errorf(jsonrpc.InvalidParams,
+			"params._meta lacks %q; a host of an earlier revision has to begin with initialize", metaRevision))
 	}
 	if mismatch := q.checkHeader(headerRevision, q.revision); mismatch != nil {
 		return mismatch

@@ -54,6 +54,8 @@ func (run *toolRun) send(ctx context.Context, message *task.Message) error {
 	}
 	if run.task != nil {
 		message.TaskID, message.ContextID = run.task.ID, run.task.ContextID
+	} else if run.tool.Mirror {
+		request.Arguments = run.arguments
 	}
 	if run.byHandle {
 		// Cancelling the request only ends the wait. The task has a cancel of its own.

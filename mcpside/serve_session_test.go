@@ -42,6 +42,10 @@ func TestServedSessionLifecycle(t *testing.T) {
 	stream := desk.do(t, http.MethodGet, "", session...).is(200)
 	desk.addSkills("new")
 	stream.next().has("method", "notifications/tools/list_changed")
+	stream.body.Close()
+	stream = desk.do(t, http.MethodGet, "", session...).is(200)
+	desk.addSkills("newer")
+	stream.next().has("method", "notifications/tools/list_changed")
 	desk.do(t, http.MethodDelete, "", session...).is(204)
 	if _, err := io.ReadAll(stream.body); err != nil {
 		t.Errorf("the stream did not end cleanly: %v", err)

@@ -3,7 +3,6 @@ package mcpside
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,8 +136,8 @@ func (h *stdioHost) receive(ctx context.Context, doc []byte) {
 		h.requests.Go(func() { h.respond(func(w *rawjson.Writer) { _ = respond(w) }) })
 		return
 	}
-	message, failure := jsonrpc.Parse(doc, h.server.options().MaxDepth)
-	if failure = cmp.Or(failure, checkRequestID(&message)); failure != nil {
+	message, failure := h.server.parse(doc)
+	if failure != nil {
 		h.refuse(message.ID, failure)
 		return
 	}
@@ -158,7 +157,7 @@ func (h *stdioHost) receive(ctx context.Context, doc []byte) {
 		h.requests.Go(func() { h.respond(respond) })
 	case q.method == methodInitialize:
 		h.respond(h.session.receive(ctx, q)) // The next line needs the session begun.
-		h.session.watchOnce(ctx)
+		h.requests.Go(func() { h.session.watchOnce(ctx) })
 	default:
 		respond := h.session.receive(ctx, q)
 		h.requests.Go(func() { h.respond(respond) })

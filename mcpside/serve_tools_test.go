@@ -15,6 +15,7 @@ import (
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/mcpside"
+	"mcp-a2a-bridge/task"
 )
 
 func TestServedAnswersAndFailures(t *testing.T) {
@@ -185,6 +186,21 @@ func untilHeard(t *testing.T, heard <-chan struct{}, change func(try int)) {
 		}
 	}
 	t.Fatal("the host never heard of a change")
+}
+
+func TestServedHostHearsOfAnUpstreamsReturn(t *testing.T) {
+	forEachHost(t, func(t *testing.T, kind hostKind) {
+		agent := newDeskAgent()
+		agent.down.Store(true)
+		changed := make(chan struct{}, 100)
+		host := serveUpstream(t, task.KindAgent, agent, mcpside.ServerOptions{}).connect(t, kind, &sdk.ClientOptions{
+			ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { changed <- struct{}{} },
+		})
+		host.say("echo").failsWith("the desk is shut")
+		agent.down.Store(false)
+		awaitServed(t, changed)
+		host.say("echo").says("heard hello")
+	})
 }
 
 func TestServedCardIsAResource(t *testing.T) {
