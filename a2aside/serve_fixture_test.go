@@ -36,10 +36,11 @@ const deskExtension = "urn:desk:ext"
 type deskAgent struct {
 	card    *agentcard.Card
 	release chan struct{} // lets one "wait" finish
+	changes chan task.Change
 }
 
 func newDeskAgent() *deskAgent {
-	return &deskAgent{release: make(chan struct{}), card: &agentcard.Card{
+	return &deskAgent{release: make(chan struct{}), changes: make(chan task.Change), card: &agentcard.Card{
 		Name: "Desk", Description: "Answers tickets.", Version: "2",
 		Interfaces:      []agentcard.Interface{{URL: "https://inside.test/rpc", Binding: agentcard.BindingJSONRPC}},
 		SecuritySchemes: []byte(`{"inside":{"httpAuthSecurityScheme":{"scheme":"basic"}}}`),
@@ -52,8 +53,12 @@ func (a *deskAgent) Card(context.Context, *task.Call) (*agentcard.Card, error) {
 
 func (a *deskAgent) Watch(ctx context.Context, _ *task.WatchRequest) iter.Seq2[task.Change, error] {
 	return func(yield func(task.Change, error) bool) {
-		if yield(task.Change{}, nil) {
-			<-ctx.Done()
+		for change := (task.Change{}); yield(change, nil); {
+			select {
+			case change = <-a.changes:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }
@@ -123,7 +128,12 @@ type servedDesk struct {
 func serveDesk(t testing.TB, options ServerOptions) *servedDesk {
 	t.Helper()
 	agent := newDeskAgent()
-	hub := openDeskBus(t, agent)
+	desk := serveHub(t, openDeskBus(t, agent), options)
+	desk.deskAgent = agent
+	return desk
+}
+
+func serveHub(t testing.TB, hub task.Hub, options ServerOptions) *servedDesk {
 	server := NewServer(hub, options)
 	port := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
@@ -141,7 +151,7 @@ func serveDesk(t testing.TB, options ServerOptions) *servedDesk {
 	port.Start()
 	t.Cleanup(port.Close)
 	t.Cleanup(server.Close)
-	return &servedDesk{deskAgent: agent, server: server, url: port.URL + "/a2a/desk"}
+	return &servedDesk{server: server, url: port.URL + "/a2a/desk"}
 }
 
 func openDeskBus(t testing.TB, agent task.Agent) *bus.Bus {

@@ -161,6 +161,24 @@ func TestServeAnswersAnotherBridgesQuery(t *testing.T) {
 	}
 }
 
+func TestServeStreamsChangesToAnotherBridge(t *testing.T) {
+	desk := serveDesk(t, ServerOptions{})
+	message, metadata := watchAsMessage(&task.WatchRequest{})
+	var w rawjson.Writer
+	message.Write(&w)
+	params := `{"message":` + string(w.Bytes) + `,"metadata":` + string(metadata) + `}`
+	socket := desk.socket(t)
+	socket.say(deskCall("1", "SendMessage", params))
+	socket.hear("needs SendStreamingMessage")
+	socket.say(deskCall("2", "SendStreamingMessage", params))
+	socket.hear("TASK_STATE_WORKING")
+	desk.changes <- task.Change{Prompts: true}
+	update := rawjson.Get(socket.hear("statusUpdate"), "result")
+	if got := watchedChange(task.ReadEvent(rawjson.NewReader(update))); !got.Prompts {
+		t.Errorf("got %s", update)
+	}
+}
+
 func TestQuietStreamBeatsUntilTheServerCloses(t *testing.T) {
 	desk := serveDesk(t, ServerOptions{Heartbeat: 5 * time.Millisecond})
 	response, err := http.Post(desk.url+"/message:stream", "application/json", strings.NewReader(deskSend(`{"text":"wait"}`)))
