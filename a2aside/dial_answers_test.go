@@ -39,7 +39,7 @@ func startScriptedAgent(t testing.TB, card string, steps ...http.HandlerFunc) *s
 	agent := new(scriptedAgent)
 	agent.loopbackSite = startLoopbackSite(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/.well-known/agent-card.json" {
-			io.WriteString(w, card)
+			_, _ = io.WriteString(w, card)
 			return
 		}
 		body, _ := io.ReadAll(r.Body)
@@ -80,7 +80,7 @@ func scriptBody(status int, contentType, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", contentType)
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	}
 }
 

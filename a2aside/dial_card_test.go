@@ -178,7 +178,7 @@ func TestDialWatchRefreshesTheCardAndReportsALostAgent(t *testing.T) {
 			default:
 			}
 		default:
-			io.WriteString(w, strings.Replace(scriptedCard, "scripted", current, 1))
+			_, _ = io.WriteString(w, strings.Replace(scriptedCard, "scripted", current, 1))
 		}
 	}))
 	client := dialForTest(t, ClientOptions{URL: site.URL, Refresh: time.Millisecond})

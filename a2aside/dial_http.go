@@ -35,10 +35,10 @@ type httpBinding interface {
 const mediaTypeSSE = "text/event-stream"
 
 func (h *httpWire) open(ctx context.Context, call *wireCall) (wireReplies, error) {
-	response, err := h.do(ctx, call) //nolint:bodyclose // The replies own it.
+	response, err := h.do(ctx, call)
 	if closedWhileIdle(err) {
 		call.leaving.Store(false)
-		response, err = h.do(ctx, call) //nolint:bodyclose // As above.
+		response, err = h.do(ctx, call)
 	}
 	if err != nil {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {

@@ -89,7 +89,7 @@ func FuzzReadEvent(f *testing.F) {
 		if rawjson.Check([]byte(doc), 100) != nil {
 			return
 		}
-		task.ReadError(rawjson.NewReader([]byte(doc)))
+		_ = task.ReadError(rawjson.NewReader([]byte(doc)))
 		e, err := read(doc)
 		if err != nil {
 			return
