@@ -73,7 +73,7 @@ func (e *Event) add(line []byte) {
 	switch string(field) {
 	case "data":
 		if e.Data == nil {
-			e.Data = bytes.Clone(value)
+			e.Data = append([]byte{}, value...) // Never nil, so that an empty first line counts.
 		} else {
 			e.Data = append(append(e.Data, '\n'), value...)
 		}
@@ -108,6 +108,9 @@ func (r *Reader) splitLine(data []byte, atEOF bool) (advance int, line []byte, e
 	case atEOF && end > start:
 		r.searched, r.afterCR = 0, false
 		return end, data[start:], nil
+	case atEOF:
+		r.searched = 0 // The scanner drops what is left, and may call again.
+		return 0, nil, nil
 	}
 	r.searched = end
 	return 0, nil, nil
