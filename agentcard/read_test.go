@@ -99,6 +99,12 @@ func TestFieldSloppyCardImportsWithWarnings(t *testing.T) {
 	wantWarnings(t, card, `lacks "description"`, "default_input_modes", `"REST"`, `"capabilities" should be an object`, `mode "text"`, `"odd" is unreadable`, "has no id")
 }
 
+func TestFieldSecuritySchemeAsTheJavaScriptSDKServesIt(t *testing.T) {
+	card := read(t, cardWith(`,"securitySchemes":{"id":{"scheme":{"$case":"oauth2SecurityScheme","value":{"description":"",
+		"flows":{"flow":{"$case":"clientCredentials","value":{"tokenUrl":"https://id.test","scopes":{}}}}}}}}`))
+	equal(t, "schemes", string(card.SecuritySchemes), `{"id":{"oauth2SecurityScheme":{"flows":{"clientCredentials":{"tokenUrl":"https://id.test","scopes":{}}}}}}`)
+}
+
 func TestSkillsAreToldApartWhateverTheirOrder(t *testing.T) {
 	skills := []string{`{"id":"a","name":"One"}`, `{"id":"a","name":"Two"}`, `{"description":"Nameless"}`, `{"id":"b"}`, `{"id":"b"}`}
 	forward := skillIDs(read(t, cardWith(`,"skills":[`+strings.Join(skills, ",")+`]`)))

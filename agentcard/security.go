@@ -54,7 +54,7 @@ func (r reader) readSecurity(top fields) {
 	readable := map[string]bool{}
 	schemes.BeginObject()
 	for name, value := range rawjson.Members(declared) {
-		if scheme := r.scheme(r.fields(value)); scheme == nil {
+		if scheme := r.scheme(r.oneOf(value, "scheme")); scheme == nil {
 			r.warn("the security scheme %q is unreadable and was ignored", name)
 		} else if !readable[name] {
 			readable[name] = true
@@ -71,6 +71,15 @@ func (r reader) readSecurity(top fields) {
 	if names := r.fields(top.raw("authentication")).texts("schemes"); len(names) > 0 && fold(names[0]) != "none" && fold(names[0]) != "public" {
 		r.warn("the card asks for credentials (%q) in the form of version 0.1", strings.Join(names, ", "))
 	}
+}
+
+// oneOf reads an object that holds one of several members. The JavaScript SDK
+// serves those as it keeps them in memory: {name: {"$case": member, "value": ...}}.
+func (r reader) oneOf(object jsontext.Value, name string) fields {
+	if chosen := rawjson.GetString(object, name, "$case"); chosen != "" {
+		object = rawjson.Set(nil, chosen, rawjson.Get(object, name, "value"))
+	}
+	return r.fields(object)
 }
 
 // scheme returns a scheme of either version in the form of 1.0, or nil.
@@ -95,7 +104,7 @@ func (r reader) scheme(f fields) jsontext.Value {
 		for _, name := range kind.optional {
 			w.OptStr(name, body.text(name))
 		}
-		if kind.typeName == "oauth2" && !r.writeFlow(&w, r.fields(body.raw("flows"))) {
+		if kind.typeName == "oauth2" && !r.writeFlow(&w, r.oneOf(body.raw("flows"), "flow")) {
 			return nil
 		}
 		w.EndObject()

@@ -9,12 +9,8 @@ import (
 	"fmt"
 	"slices"
 
-	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/genproto/googleapis/api/annotations"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )
@@ -96,14 +92,9 @@ func Verify(doc []byte, keys Keys) error {
 	if len(signatures) == 0 {
 		return errors.New(`the card is not signed, and "keys:" pins keys for it`)
 	}
-	// The specification signs a card without its default values. The Go SDK
-	// signs it as served, which covers no less.
-	asServed := rawjson.Without(card, "signatures")
-	payloads := []jsontext.Value{withoutDefaults(asServed, (&a2apb.AgentCard{}).ProtoReflect().Descriptor()), asServed}
-	for i := range payloads {
-		if err := payloads[i].Canonicalize(); err != nil {
-			return fmt.Errorf("the card has no canonical form, so its signature cannot be checked: %w", err)
-		}
+	payloads, err := signedForms(card)
+	if err != nil {
+		return fmt.Errorf("the card has no canonical form, so its signature cannot be checked: %w", err)
 	}
 	for _, signature := range signatures[:min(len(signatures), maxSignatures)] {
 		detached := rawjson.GetString(signature, "protected") + ".." + rawjson.GetString(signature, "signature")
@@ -115,48 +106,4 @@ func Verify(doc []byte, keys Keys) error {
 		}
 	}
 	return errors.New(`no key under "keys:" verifies the card's signature: it was altered, or signed with another key`)
-}
-
-// withoutDefaults drops the fields that ProtoJSON would leave out, unless the
-// protocol requires them. Members that the protocol does not know are kept, so
-// nothing can be added to a signed card.
-func withoutDefaults(value jsontext.Value, message protoreflect.MessageDescriptor) jsontext.Value {
-	if message == nil || message.ParentFile().Package() == "google.protobuf" {
-		return value
-	}
-	var w rawjson.Writer
-	switch value.Kind() {
-	case '[':
-		w.BeginArray()
-		for element := range rawjson.Elements(value) {
-			w.Raw(withoutDefaults(element, message))
-		}
-		w.EndArray()
-	case '{':
-		w.BeginObject()
-		for name, member := range rawjson.Members(value) {
-			switch field := message.Fields().ByJSONName(name); {
-			case message.IsMapEntry():
-				w.Member(name, withoutDefaults(member, message.Fields().ByName("value").Message()))
-			case field == nil:
-				w.Member(name, member)
-			case field.HasPresence() || isRequired(field) || !isDefault(member):
-				w.Member(name, withoutDefaults(member, field.Message()))
-			}
-		}
-		w.EndObject()
-	default:
-		return value
-	}
-	return w.Bytes
-}
-
-func isRequired(field protoreflect.FieldDescriptor) bool {
-	behaviours, _ := proto.GetExtension(field.Options(), annotations.E_FieldBehavior).([]annotations.FieldBehavior)
-	return slices.Contains(behaviours, annotations.FieldBehavior_REQUIRED)
-}
-
-func isDefault(value jsontext.Value) bool {
-	compact := value.Clone()
-	return compact.Compact() == nil && slices.Contains([]string{`""`, "false", "[]", "{}"}, string(compact))
 }

@@ -85,10 +85,14 @@ func TestSignatureLeavesOutDefaultValues(t *testing.T) {
 			"capabilities": {"streaming": false, "extensions": [{"uri": "urn:x", "required": false, "params": {"fields": []}}]}}`
 		canonical = `{"capabilities":{"extensions":[{"params":{"fields":[]},"uri":"urn:x"}],"streaming":false},"description":"","name":"A",` +
 			`"securitySchemes":{"m":{"mtlsSecurityScheme":{}}},"skills":[{"id":"a","tags":[]}]}`
+		asJavaScriptSigns = `{"capabilities":{"extensions":[{"uri":"urn:x"}],"streaming":false},"name":"A","skills":[{"id":"a"}]}`
 	)
 	key, encode := newEd25519(), base64.RawURLEncoding.EncodeToString
 	protected := encode([]byte(`{"alg":"EdDSA","typ":"JOSE","kid":"one"}`))
-	signature := encode(ed25519.Sign(key, []byte(protected+"."+encode([]byte(canonical)))))
-	doc := rawjson.Set([]byte(served), "signatures", []byte(`[{},{"protected":"`+protected+`","signature":"`+signature+`"}]`))
-	equal(t, "verdict", agentcard.Verify(doc, agentcard.Keys{key.Public()}), nil)
+	for _, payload := range []string{canonical, asJavaScriptSigns} {
+		signature := encode(ed25519.Sign(key, []byte(protected+"."+encode([]byte(payload)))))
+		doc := rawjson.Set([]byte(served), "signatures", []byte(`[{},{"protected":"`+protected+`","signature":"`+signature+`"}]`))
+		equal(t, "verdict", agentcard.Verify(doc, agentcard.Keys{key.Public()}), nil)
+		wantError(t, agentcard.Verify(rawjson.Set(doc, "Skills", []byte("[]")), agentcard.Keys{key.Public()}), "altered")
+	}
 }
