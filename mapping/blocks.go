@@ -66,15 +66,6 @@ func (b *block) writeFilled(w *rawjson.Writer, object jsontext.Value) {
 	w.EndObject()
 }
 
-// copyMembers writes all members of object but one into an open object.
-func copyMembers(w *rawjson.Writer, object jsontext.Value, except string) {
-	for name, value := range rawjson.Members(object) {
-		if name != except || except == "" {
-			w.Member(name, value)
-		}
-	}
-}
-
 // restoredBlock returns the block that [readPart] made a part of.
 func restoredBlock(part *task.Part, shell jsontext.Value) block {
 	if part.Data != nil {

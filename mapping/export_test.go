@@ -53,7 +53,7 @@ func TestQuerySkills(t *testing.T) {
 		t.Errorf("resource parts: %+v", parts)
 	}
 	parts = mapping.QueryTask(card.Skill("prompts_get"), raw(`{"messages":[{"role":"user","content":{"type":"text","text":"hi"}}]}`)).Artifacts[0].Parts
-	wantJSON(t, raw(written(parts[0].Write)), `{"text":"hi","metadata":{"role":"user"}}`)
+	wantJSON(t, raw(written(parts[0].Write)), `{"text":"hi","metadata":{"promptRole":"user"}}`)
 	parts = mapping.QueryTask(card.Skill("prompts_list"), raw(`{"resultType":"complete","ttlMs":1,"prompts":[],"nextCursor":"n"}`)).Artifacts[0].Parts
 	wantJSON(t, parts[0].Data, `{"prompts":[],"nextCursor":"n"}`)
 }

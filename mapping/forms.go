@@ -33,8 +33,9 @@ func flatForm(raw jsontext.Value) jsontext.Value {
 	if properties.Kind() != '{' {
 		return nil
 	}
+	declared := membersOf(properties)
 	for name := range rawjson.Elements(rawjson.Get(form, "required")) {
-		if rawjson.Get(properties, rawjson.GetString(name)) == nil {
+		if declared[rawjson.GetString(name)] == nil {
 			return nil
 		}
 	}

@@ -123,7 +123,7 @@ func (r *Result) gather(t *task.Task) {
 func (r *Result) addArtifact(parts []task.Part) {
 	for len(parts) > 0 {
 		run := 0
-		for run < len(parts) && parts[run].Text != nil {
+		for run < len(parts) && parts[run].Text != nil && (run == 0 || continues(&parts[run], &parts[0])) {
 			run++
 		}
 		b := blockOf(&parts[0])
@@ -139,6 +139,12 @@ func (r *Result) addArtifact(parts []task.Part) {
 		}
 		parts = parts[max(run, 1):]
 	}
+}
+
+// continues reports whether a text part is a further chunk of the first, and
+// not another file or another message of a prompt.
+func continues(part, first *task.Part) bool {
+	return (part.Filename == "" || part.Filename == first.Filename) && rawjson.Get(part.Metadata, promptRoleKey) == nil
 }
 
 func saysSomething(message *task.Message) bool {

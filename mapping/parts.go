@@ -37,7 +37,7 @@ func ResultTask(skill *agentcard.Skill, result jsontext.Value) (*task.Task, erro
 	if r.Kind() != '{' {
 		r.Fail("must be an object")
 	}
-	var others rawjson.Writer
+	var others objectBuilder
 	for name := range r.Object() {
 		switch kind := r.Kind(); {
 		case name == "resultType":
@@ -50,16 +50,16 @@ func ResultTask(skill *agentcard.Skill, result jsontext.Value) (*task.Task, erro
 		case name == "isError" && kind == 't':
 			failed = true
 		case name == "_meta":
-			others.Member(name, ownMeta(r.Raw()))
+			others.add(name, ownMeta(r.Raw()))
 		default:
-			others.Member(name, r.Raw())
+			others.add(name, r.Raw())
 		}
 	}
 	if err := r.Err(); err != nil {
 		return nil, task.Errorf(task.InvalidAgentResponse, "the tool's result cannot be read: %v", err)
 	}
-	if others.Bytes != nil {
-		rest = task.WithExt(nil, "result", append(append([]byte{'{'}, others.Bytes...), '}'))
+	if kept := others.finish(); kept != nil {
+		rest = task.WithExt(nil, "result", kept)
 	}
 
 	status := statusNow(task.Completed, nil)
@@ -82,13 +82,13 @@ func ResultTask(skill *agentcard.Skill, result jsontext.Value) (*task.Task, erro
 // ownMeta returns a server's _meta without the keys that each hop writes for
 // itself; nil if that leaves none of them.
 func ownMeta(meta jsontext.Value) jsontext.Value {
-	var theirs []string
-	for name := range rawjson.Members(meta) {
-		if strings.HasPrefix(name, protocolMetaPrefix) || name == taskMetaKey {
-			theirs = append(theirs, name)
+	var own objectBuilder
+	for name, value := range rawjson.Members(meta) {
+		if !strings.HasPrefix(name, protocolMetaPrefix) && name != taskMetaKey {
+			own.add(name, value)
 		}
 	}
-	return rawjson.Without(meta, theirs...)
+	return own.finish()
 }
 
 func reasonIn(parts []task.Part) *task.Message {

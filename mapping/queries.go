@@ -13,6 +13,9 @@ import (
 const (
 	readResource = "resources/read"
 	getPrompt    = "prompts/get"
+
+	// promptRoleKey, in a part's metadata, says who speaks a message of a prompt.
+	promptRoleKey = "promptRole"
 )
 
 // A query is an MCP read that ordinary A2A clients see as a skill.
@@ -93,7 +96,7 @@ func QueryTask(skill *agentcard.Skill, result jsontext.Value) *task.Task {
 		for message := range rawjson.Elements(rawjson.Get(result, "messages")) {
 			if content := rawjson.Get(message, "content"); content != nil {
 				part := readPart(rawjson.NewReader(content))
-				part.Metadata = rawjson.Set(part.Metadata, "role", rawjson.Get(message, "role"))
+				part.Metadata = rawjson.Set(part.Metadata, promptRoleKey, rawjson.Get(message, "role"))
 				artifact.Parts = append(artifact.Parts, part)
 			}
 		}

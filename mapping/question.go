@@ -59,14 +59,15 @@ func QuestionOf(status task.Status) *Question {
 	if q.tag.askedBy != "" {
 		words = fmt.Sprintf("The agent says that it passes this on from %q.\n%s", q.tag.askedBy, words)
 	}
-	if carried := task.Ext(asked.Metadata, "inputRequests"); len(readRequests(carried)) > 0 {
-		q.Requests, q.Carried = carried, true
-	} else if status.State == task.AuthRequired {
+	switch carried := pendingInquiry(status); {
+	case len(carried.requests) > 0 && (status.State != task.AuthRequired || len(carried.inMode(formMode)) == 0):
+		q.Requests, q.Carried = task.Ext(asked.Metadata, "inputRequests"), true
+	case status.State == task.AuthRequired: // Credentials must not pass through a form.
 		words = cmp.Or(words, "The agent needs you to sign in or give it access.")
 		if q.form = linkForm; linkIn(words) != "" {
 			q.Requests = elicitation(questionKey, urlMode, words, "url", rawjson.Quote(linkIn(words)))
 		}
-	} else {
+	default:
 		words = cmp.Or(words, "The agent needs more input.")
 		q.Requests = elicitation(questionKey, formMode, words, "requestedSchema", q.chooseForm())
 	}
@@ -156,15 +157,16 @@ func (q *Question) Answer(responses jsontext.Value) (*task.Message, Outcome, err
 }
 
 func (q *Question) carry(responses jsontext.Value) (*task.Message, Outcome, error) {
-	var asked jsontext.Value
+	var settled objectBuilder
+	byKey := membersOf(responses)
 	for _, request := range readRequests(q.Requests) {
-		switch given := rawjson.Get(responses, request.key); {
-		case given.Kind() == '{':
-			asked = rawjson.Set(asked, request.key, given)
-		case given != nil:
+		given := byKey[request.key]
+		if given != nil && given.Kind() != '{' {
 			return nil, Unanswered, wrongCall("inputResponses", "the response to %q must be an object", request.key)
 		}
+		settled.add(request.key, given)
 	}
+	asked := settled.finish()
 	if asked == nil {
 		return nil, Unanswered, nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
-	"mcp-a2a-bridge/internal/schema"
 	"mcp-a2a-bridge/task"
 )
 
@@ -141,13 +140,11 @@ func (in inquiry) status(feedback ...task.Part) task.Status {
 	}
 	question.Parts = append(question.Parts, feedback...)
 
-	var keyed rawjson.Writer
-	keyed.BeginObject()
+	var keyed objectBuilder
 	for _, request := range in.requests {
-		keyed.Member(request.key, request.raw)
+		keyed.add(request.key, request.raw)
 	}
-	keyed.EndObject()
-	question.Metadata = task.WithExt(nil, "inputRequests", keyed.Bytes)
+	question.Metadata = task.WithExt(nil, "inputRequests", keyed.finish())
 	if question.Extensions = []string{agentcard.MCPExtension}; in.tag.role != "" && len(forms) > 0 {
 		question.Extensions = append(question.Extensions, agentcard.StructuredInputExtension)
 	}
@@ -177,9 +174,9 @@ func combinedSchema(forms []inputRequest) jsontext.Value {
 	if len(forms) == 1 {
 		return forms[0].schema()
 	}
-	combined := jsontext.Value(`{"type":"object","properties":{},"minProperties":1,"additionalProperties":false}`)
+	var properties objectBuilder
 	for _, form := range forms {
-		combined = schema.Nest(combined, form.key, form.schema())
+		properties.add(form.key, rawjson.Set(form.schema(), "$schema", nil)) // A form is flat, so it has no references to move.
 	}
-	return combined
+	return rawjson.Set([]byte(`{"type":"object","minProperties":1,"additionalProperties":false}`), "properties", properties.finish())
 }

@@ -18,16 +18,18 @@ import (
 // and says what was wrong.
 func InputResponses(pending task.Status, answer *task.Message) (responses jsontext.Value, again *task.Status) {
 	in := pendingInquiry(pending)
-	given, feedback := in.read(answer)
+	keyed, feedback := in.read(answer)
+	given := membersOf(keyed)
+	var settled objectBuilder
 	var open []inputRequest
 	for _, request := range in.requests {
-		if response := rawjson.Get(given, request.key); response.Kind() == '{' {
-			responses = rawjson.Set(responses, request.key, response)
+		if given[request.key].Kind() == '{' {
+			settled.add(request.key, given[request.key])
 		} else {
 			open = append(open, request)
 		}
 	}
-	if open == nil {
+	if responses = settled.finish(); open == nil {
 		return responses, nil
 	}
 	if in.requests = open; responses != nil && in.tag.id != "" {
@@ -88,10 +90,11 @@ func (in inquiry) readForms(forms []inputRequest, data jsontext.Value) (response
 	if len(forms) == 1 {
 		data = rawjson.Set(nil, forms[0].key, data)
 	}
+	var accepted objectBuilder
 	for key, content := range rawjson.Members(data) {
-		responses = rawjson.Set(responses, key, rawjson.Set(response(accept), "content", content))
+		accepted.add(key, rawjson.Set(response(accept), "content", content))
 	}
-	return responses, nil
+	return accepted.finish(), nil
 }
 
 func explain(format string, args ...any) []task.Part {
@@ -100,11 +103,12 @@ func explain(format string, args ...any) []task.Part {
 
 func response(action string) jsontext.Value { return rawjson.Set(nil, "action", rawjson.Quote(action)) }
 
-func respondToAll(requests []inputRequest, action string) (responses jsontext.Value) {
+func respondToAll(requests []inputRequest, action string) jsontext.Value {
+	var responses objectBuilder
 	for _, request := range requests {
-		responses = rawjson.Set(responses, request.key, response(action))
+		responses.add(request.key, response(action))
 	}
-	return responses
+	return responses.finish()
 }
 
 // dataIn returns an answer's tagged part, or else its only data part, if it

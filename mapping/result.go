@@ -172,8 +172,8 @@ func (r *Result) writeMeta(w *rawjson.Writer, ours jsontext.Value) {
 		return
 	}
 	w.Key("_meta").BeginObject()
-	copyMembers(w, servers, "")
-	copyMembers(w, ours, "")
+	copyMembers(w, servers)
+	copyMembers(w, ours)
 	if r.state != "" {
 		w.Key(taskMetaKey).BeginObject()
 		w.OptStr("id", r.taskID)

@@ -47,6 +47,7 @@ func TestPlainResult(t *testing.T) {
 
 func TestFieldChunksJoinWithNoSeparator(t *testing.T) {
 	wantAnswer(t, agentTask(t, "completed", `{"text":"Hel"},{"text":"lo \ud83d"},{"text":"\ude00"}`, ""), "Hello 😀")
+	wantAnswer(t, agentTask(t, "completed", `{"text":"a","filename":"a.txt"},{"text":"b","filename":"b.txt"}`, ""), "a\nb")
 }
 
 func TestFieldFinalMessageOnlyIfItAddsSomething(t *testing.T) {

@@ -90,8 +90,6 @@ func Example(inputSchema jsontext.Value) jsontext.Value {
 	return emptyObject()
 }
 
-func emptyObject() jsontext.Value { return jsontext.Value(`{}`) }
-
 // callText returns the JSON that calls a tool, as [Resolve] reads it.
 func callText(tool string, arguments jsontext.Value) string {
 	return string(rawjson.Set(rawjson.Set(nil, "tool", rawjson.Quote(tool)), "arguments", arguments))
