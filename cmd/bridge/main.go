@@ -61,6 +61,8 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		stdioCommand(),
 		checkCommand(),
+		tasksCommand(),
+		uiCommand(),
 		loginCommand(),
 		versionCommand(),
 	)

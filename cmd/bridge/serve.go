@@ -31,10 +31,11 @@ func serveCommand() *cobra.Command {
 	return command
 }
 
-func serve(ctx context.Context, bridge *app.App, _ *config.Config) error {
+func serve(ctx context.Context, bridge *app.App, cfg *config.Config) error {
 	if err := bridge.Listen(); err != nil {
 		return err
 	}
+	defer announce(bridge, cfg)()
 	url := bridge.URL()
 	bridge.Logger.Info("serving", "mcp", url+"/mcp", "a2a", url+"/a2a", "dashboard", url+"/ui", "data", bridge.DataDir())
 	select {

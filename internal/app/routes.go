@@ -16,12 +16,15 @@ func (a *App) routes() http.Handler {
 	calls := gate.Require(a.limitBodies(http.HandlerFunc(a.serveCall)))
 	cards := gate.Identify(http.HandlerFunc(a.serveCard))
 	metrics := gate.Identify(http.HandlerFunc(a.serveMetrics))
+	operators := a.dashboard()
 	site := gate.CheckSite(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch first, _ := splitPath(r.URL.Path); {
 		case isCardPath(r.URL.Path):
 			cards.ServeHTTP(w, r)
 		case first == "mcp", first == "a2a", isGRPC(r):
 			calls.ServeHTTP(w, r)
+		case first == "ui":
+			operators.ServeHTTP(w, r)
 		case first == "metrics":
 			metrics.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, auth.MetadataPath):
