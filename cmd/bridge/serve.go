@@ -103,6 +103,7 @@ func runBridge(command *cobra.Command, source *config.Source, use func(context.C
 	if err != nil {
 		return exitError{err, statusUsage}
 	}
+	defer tuneMemory()()
 	ctx, stop := context.WithCancel(command.Context())
 	defer stop()
 	bridge, err := app.Start(ctx, cfg, app.Options{Version: version(), Log: command.ErrOrStderr()})

@@ -3,6 +3,7 @@ package app
 import (
 	"io"
 	"net/http"
+	"net/http/pprof"
 	"strings"
 
 	"mcp-a2a-bridge/internal/auth"
@@ -17,6 +18,7 @@ func (a *App) routes() http.Handler {
 	cards := gate.Identify(http.HandlerFunc(a.serveCard))
 	metrics := gate.Identify(http.HandlerFunc(a.serveMetrics))
 	operators := a.dashboard()
+	profiles := gate.RequireOperator(http.HandlerFunc(serveProfile))
 	site := gate.CheckSite(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch first, _ := splitPath(r.URL.Path); {
 		case isCardPath(r.URL.Path):
@@ -27,6 +29,8 @@ func (a *App) routes() http.Handler {
 			operators.ServeHTTP(w, r)
 		case first == "metrics":
 			metrics.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, "/debug/pprof/"):
+			profiles.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, auth.MetadataPath):
 			gate.ServeMetadata(w, r)
 		default:
@@ -112,6 +116,15 @@ func (a *App) serveMetrics(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	a.telemetry.Metrics().ServeHTTP(w, r)
+}
+
+// serveProfile serves Go's profiles, but not the command line, which may hold secrets.
+func serveProfile(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/debug/pprof/profile" {
+		pprof.Profile(w, r)
+		return
+	}
+	pprof.Index(w, r)
 }
 
 // serveReadiness waits for one try of each upstream. One that is down does not
