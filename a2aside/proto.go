@@ -28,10 +28,6 @@ func structToProto(object jsontext.Value) (*structpb.Struct, error) {
 	return convert((*toProto).object, object)
 }
 
-func messageFromProto(m *a2apb.Message) (*task.Message, error) {
-	return convert((*fromProto).message, m)
-}
-
 func taskFromProto(t *a2apb.Task) (*task.Task, error) { return convert((*fromProto).task, t) }
 
 func eventFromProto(e *a2apb.StreamResponse) (task.Event, error) {

@@ -40,7 +40,7 @@ type grpcResponse struct {
 	control *http.ResponseController
 	timeout time.Duration
 
-	more     atomic.Bool // another event follows at once
+	more     atomic.Bool // more follows at once, so a flush can wait
 	deadline time.Time
 }
 
@@ -160,7 +160,9 @@ func grpcUnary[Response any](ctx context.Context, g *grpcService, op operation, 
 	if err != nil {
 		return nil, err
 	}
-	return write(in, &out)
+	response, err := write(in, &out)
+	grpcResponseOf(ctx).more.Store(err == nil) // The handler's return sends header, message and status at once.
+	return response, err
 }
 
 func (g *grpcService) stream(op operation, request grpcRequest, stream grpc.ServerStreamingServer[a2apb.StreamResponse]) (err error) {

@@ -109,7 +109,7 @@ func TestServeSetsHeaders(t *testing.T) {
 	desk := serveDesk(t, ServerOptions{})
 	hello, busy := deskSend(`{"text":"hello"}`), deskSend(`{"text":"busy"}`)
 	for path, body := range map[string]string{"": deskCall("1", "SendMessage", busy), "/message:send": busy} {
-		if response, doc := desk.do(t, "POST", path, body); response.StatusCode != 429 || response.Header.Get("Retry-After") != "2" {
+		if response, doc := desk.do(t, "POST", path, body); response.StatusCode != http.StatusTooManyRequests || response.Header.Get("Retry-After") != "2" {
 			t.Errorf("%q when busy: %s %v %s", path, response.Status, response.Header, doc)
 		}
 	}
