@@ -36,12 +36,12 @@ func holdingOf(keyword string) holding {
 	return holdsData
 }
 
-// All yields a schema and each of its subschemas that is an object.
+// All yields a schema and each of its subschemas.
 func All(raw jsontext.Value) iter.Seq[jsontext.Value] {
 	return func(yield func(jsontext.Value) bool) {
 		for pending := []jsontext.Value{raw}; len(pending) > 0; pending = pending[1:] {
 			next := pending[0]
-			if next.Kind() == '{' && !yield(next) {
+			if next.Kind() != '[' && !yield(next) {
 				return
 			}
 			pending = slices.AppendSeq(pending, rawjson.Elements(next))

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,9 +28,12 @@ const (
 	DefaultMaxTime  = time.Second
 )
 
+// bytesPerSubschema turns the limit on size into one on subschemas.
+const bytesPerSubschema = 128
+
 // Limits bound the work that a schema can cause. Zero fields mean the defaults.
 type Limits struct {
-	MaxBytes int           // of one schema
+	MaxBytes int           // of one schema, which may have a subschema for each 128 of them
 	MaxTime  time.Duration // to check one value
 }
 
@@ -134,6 +138,10 @@ type checker struct {
 func compile(raw jsontext.Value, limits Limits) (c *checker, err error) {
 	if len(raw) > limits.MaxBytes {
 		return nil, fmt.Errorf("the schema, of %d bytes, is %w of %d", len(raw), ErrLimit, limits.MaxBytes)
+	}
+	// The library's time to compile grows with the square of this count.
+	if count, most := len(slices.Collect(All(raw))), limits.MaxBytes/bytesPerSubschema; count > most {
+		return nil, fmt.Errorf("the schema, of %d subschemas, is %w of %d; a higher limit on its size allows more", count, ErrLimit, most)
 	}
 	defer func() {
 		if cause := recover(); cause != nil { // As in use.

@@ -89,6 +89,9 @@ func TestLimits(t *testing.T) {
 	if err := New([]byte(`{"type":"object"}`), Limits{MaxBytes: 5}).Err(); !errors.Is(err, ErrLimit) {
 		t.Errorf("a schema past the size limit: %v", err)
 	}
+	if err := New([]byte(`{"anyOf":[true,true,{}]}`), Limits{MaxBytes: 3 * bytesPerSubschema}).Err(); !errors.Is(err, ErrLimit) {
+		t.Errorf("a schema with too many subschemas: %v", err)
+	}
 	// Each level doubles the work. The library alone judges a root that has "not".
 	for _, root := range []string{"", `"not":false,`} {
 		var definitions strings.Builder
