@@ -82,7 +82,9 @@ func (d *dialled) call(tool, arguments string) *dialTurn { return d.send(toolReq
 
 func (d *dialled) reply(to *dialTurn, message *task.Message) *dialTurn {
 	d.t.Helper()
-	to.wantState(task.InputRequired)
+	if !to.task.Status.State.Interrupted() {
+		d.t.Fatalf("nothing was asked: task is %q (%.200s), error %v", to.task.Status.State, to.text(), to.err)
+	}
 	return d.send(&task.Request{Call: to.call, Message: message, Checkpoint: to.checkpoint, Pending: to.task.Status})
 }
 

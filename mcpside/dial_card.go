@@ -42,8 +42,12 @@ func (d *description) current() bool {
 	return d != nil && d.conn.ctx.Err() == nil && !d.conn.toolsChanged.Load() && time.Now().Before(d.expires)
 }
 
-// Card describes the server, starting or reaching it first if need be.
+// Card describes the server, starting or reaching it first if need be. While a
+// watch keeps the card fresh, it never waits for the tools to be listed.
 func (c *Client) Card(ctx context.Context, _ *task.Call) (*agentcard.Card, error) {
+	if d := c.described.Load(); d != nil && d.conn.ctx.Err() == nil && d.conn.watched.Load() > 0 {
+		return d.card, nil
+	}
 	d, err := c.describe(ctx)
 	if err != nil {
 		return nil, err
@@ -171,8 +175,11 @@ func (c *serverConn) readToolPages(ctx context.Context) (*toolList, error) {
 	var params jsontext.Value
 	for pages, size := 1, int64(0); ; pages++ {
 		page, err := c.ask(ctx, methodToolsList, params)
-		if refused := serverErrorOf(err); refused != nil && pages == 1 && !c.can("tools") {
+		if serverErrorOf(err) != nil && pages == 1 && !c.can("tools") {
 			return list, nil // It was asked all the same, since some forget to declare them.
+		}
+		if serverErrorOf(err) != nil && string(rawjson.Get(params, "cursor")) == `""` {
+			return list, nil // An empty cursor is a cursor, but this server meant "no more".
 		}
 		if err != nil {
 			return nil, err

@@ -52,6 +52,7 @@ type serverConn struct {
 	reached   agentcard.Reached
 
 	toolsChanged  atomic.Bool
+	watched       atomic.Int32 // by how many watches
 	unsentReplies atomic.Int32
 
 	mu        sync.Mutex

@@ -86,7 +86,7 @@ func (t *streamableTransport) request(ctx context.Context, x *exchange, doc []by
 	if !t.conn.stateless || x.request.method == methodListen {
 		background(func() {
 			defer hangUp()
-			if stream := t.roundTrip(life, x, header, doc); stream != nil {
+			if stream := t.roundTrip(life, x, header, doc); stream != nil { //nolint:bodyclose // readAnswer closes it.
 				t.readAnswer(life, x, stream)
 			}
 		})
@@ -96,7 +96,7 @@ func (t *streamableTransport) request(ctx context.Context, x *exchange, doc []by
 		x.fail(client.gaveUp(ctx))
 		hangUp()
 	})
-	stream := t.roundTrip(life, x, header, doc) //nolint:bodyclose // readAnswer closes it.
+	stream := t.roundTrip(life, x, header, doc)
 	stop()
 	if stream == nil {
 		hangUp()

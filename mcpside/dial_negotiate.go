@@ -57,12 +57,10 @@ func (c *Client) negotiateChild(ctx context.Context, key sessionKey) (*serverCon
 	if err != nil {
 		return nil, err
 	}
-	if err = conn.handshake(ctx); err == nil {
-		return conn, nil
-	}
+	err = conn.handshake(ctx)
 	exited := conn.ctx.Err() != nil
-	if conn.discard(err); !exited || ctx.Err() != nil {
-		return nil, err
+	if err = conn.discard(err); err == nil || !exited || ctx.Err() != nil {
+		return conn, err
 	}
 	// Some old servers exit at a method that they do not know.
 	if conn, err = c.dialChild(key); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
@@ -21,6 +22,9 @@ type toolCheckpoint struct {
 	Arguments    jsontext.Value `json:"arguments,omitzero"`
 	RequestState jsontext.Value `json:"requestState,omitzero"`
 	Answers      jsontext.Value `json:"answers,omitzero"`
+
+	// Visiting says that the call is to be made afresh once some URLs have been opened.
+	Visiting bool `json:"visiting,omitzero"`
 
 	// Held names a call that is open in this process, at a server's request.
 	Held string `json:"held,omitzero"`
@@ -67,6 +71,12 @@ func (t *toolTurn) stopAt(question task.Status) error {
 	return t.save(task.Event{Task: &task.Task{Status: question}})
 }
 
+// backAtWork says that the server has its answer, so that an error from here on
+// is not taken to mean that the question still stands.
+func (t *toolTurn) backAtWork() error {
+	return t.save(task.Event{Status: &task.StatusUpdate{Status: workingStatus("")}})
+}
+
 // hostAnswers returns the keyed responses that an MCP host gave, if any.
 func (t *toolTurn) hostAnswers(message *task.Message) jsontext.Value {
 	if t.call.Host == nil || message == nil {
@@ -95,8 +105,33 @@ func (t *toolTurn) answer(ctx context.Context, request *task.Request) error {
 		return t.stopAt(*again)
 	case t.point.Held != "":
 		return t.resume(ctx, request.Pending)
+	case t.point.Visiting:
+		for _, response := range rawjson.Members(t.point.Answers) {
+			if rawjson.GetString(response, "action") != "accept" {
+				return t.emit(task.Event{Task: &task.Task{Status: statusSaying(task.Canceled, "")}})
+			}
+		}
+		t.point.Visiting, t.point.Answers = false, nil
 	}
 	return t.run(ctx)
+}
+
+// visitsRequiredBy returns as keyed requests the URLs that a 2025-11-25 server
+// wants opened before it will run a call; nil for any other error. A host knows
+// that error, and gets it as it is.
+func (t *toolTurn) visitsRequiredBy(err error) (requests jsontext.Value) {
+	refused := serverErrorOf(err)
+	if refused == nil || refused.Code != mcp.URL_ELICITATION_REQUIRED || t.call.Host != nil {
+		return nil
+	}
+	for params := range rawjson.Elements(rawjson.Get(refused.Data, "elicitations")) {
+		requests = rawjson.Set(requests, rawjson.GetString(params, "elicitationId"), inputRequestOf(methodElicit, params))
+	}
+	return requests
+}
+
+func inputRequestOf(method string, params jsontext.Value) jsontext.Value {
+	return rawjson.Set(paramsOf("method", method), "params", params)
 }
 
 // heldKey is the key that a held call's one request is asked under.
@@ -120,9 +155,8 @@ func (t *toolTurn) hold(x *exchange, question serverMessage) error {
 	if meta := rawjson.Get(params, "_meta"); meta != nil {
 		params = rawjson.Set(params, "_meta", rawjson.Without(meta, metaRelatedTask, metaProgressToken))
 	}
-	request := rawjson.Set(paramsOf("method", question.Method), "params", params)
-	// A reader may stop at the question, so that is no sign that it has left.
-	return t.stopAt(mapping.InputStatus(t.call, rawjson.Set(nil, heldKey, request)))
+	// A reader may stop at the question, so the call is held whatever this returns.
+	return t.stopAt(mapping.InputStatus(t.call, rawjson.Set(nil, heldKey, inputRequestOf(question.Method, params))))
 }
 
 // release takes a held call out of the client's keeping; nil if it is not there.
@@ -157,7 +191,11 @@ func (t *toolTurn) resume(ctx context.Context, pending task.Status) error {
 		x.close()
 		return mayHaveRun(t.client.nothingRan("it would not take the answer", err))
 	}
-	next, err := x.next(ctx)
+	var next serverMessage
+	err := t.backAtWork()
+	if err == nil {
+		next, err = x.next(ctx)
+	}
 	if err != nil {
 		x.close()
 		return err

@@ -1,6 +1,7 @@
 package mcpside_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -125,4 +126,21 @@ func TestDialQuestionOnTheStandingStreamGetsDefaults(t *testing.T) {
 	}}
 	d := dial(t, dialHandler(t, server))
 	d.say(d.call("work", `{}`), `{"b":7}`).wantAnswer(`{"action":"accept","content":{"b":7,"a":1}}`)
+}
+
+func TestDialURLToOpenBeforeTheCall(t *testing.T) {
+	server := &scriptedServer{script: dialScript{"initialize": welcomeSession, "tools/call": func(r *scriptedRequest) {
+		if r.nth > 3 {
+			r.result(scriptedText(string(r.Params)))
+			return
+		}
+		fmt.Fprintf(r.w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32042,"message":"sign in","data":{"elicitations":`+
+			`[{"mode":"url","elicitationId":"e","url":"https://shop.example/login","message":"Sign in."}]}}}`, r.ID)
+	}}}
+	d := dial(t, dialHandler(t, server))
+	if refusal := task.AsError(d.send(hostToolRequest("work", `{}`)).err).MCP; refusal.Code != -32042 {
+		t.Errorf("a host got %v", refusal)
+	}
+	d.say(d.call("work", `{}`).wantState(task.AuthRequired), "decline").wantState(task.Canceled)
+	d.say(d.call("work", `{"n":1}`), "done").wantAnswer(`{"name":"work","arguments":{"n":1}}`)
 }

@@ -119,6 +119,10 @@ func (t *toolTurn) run(ctx context.Context) error {
 		if t.headersWereStale(ctx, err) {
 			result, err = t.round(ctx)
 		}
+		if visits := t.visitsRequiredBy(err); visits != nil {
+			t.point.Visiting = true
+			return t.stopAt(mapping.InputStatus(t.call, visits))
+		}
 		if err != nil || result == nil {
 			return err
 		}
@@ -212,6 +216,9 @@ func (t *toolTurn) conclude(ctx context.Context, result jsontext.Value) (again b
 			state = r.Optional()
 		case "task":
 			sessionTask = r.RawObject()
+		}
+		if resultType == resultComplete {
+			break // The rest is payload, which need not be walked here too.
 		}
 	}
 	switch {

@@ -138,8 +138,8 @@ func newWorkshop(revision string) *sdk.Server {
 		return workshopText("done")
 	})
 	add("log", func(ctx context.Context, r request) *sdk.CallToolResult {
-		for _, level := range []sdk.LoggingLevel{"debug", "error"} {
-			_ = r.Session.Log(ctx, &sdk.LoggingMessageParams{Level: level, Data: "at " + level}) //nolint:staticcheck // Servers still log.
+		for _, level := range []sdk.LoggingLevel{"debug", "error"} { //nolint:staticcheck // Servers still log.
+			_ = r.Session.Log(ctx, &sdk.LoggingMessageParams{Level: level, Data: "at " + level}) //nolint:staticcheck // As above.
 		}
 		return workshopText("done")
 	})

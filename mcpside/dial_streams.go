@@ -95,7 +95,7 @@ func (t *streamableTransport) readAnswer(ctx context.Context, x *exchange, strea
 			x.fail(mayHaveRun(client.errorf(task.Unavailable, "its stream ended without an answer: %v", err)))
 			return
 		}
-		if stream, err = t.openStream(ctx, place.lastID); err != nil { //nolint:bodyclose // readStream closes it.
+		if stream, err = t.openStream(ctx, place.lastID); err != nil {
 			failed++
 			continue
 		}
@@ -141,7 +141,7 @@ func (t *streamableTransport) openStanding(ctx context.Context) {
 func (t *streamableTransport) keepStanding(tried func()) {
 	conn, place := t.conn, streamPlace{pause: defaultReconnect}
 	for offered, failed := false, 0; ; {
-		stream, err := t.openStream(conn.ctx, place.lastID) //nolint:bodyclose // readStream closes it.
+		stream, err := t.openStream(conn.ctx, place.lastID)
 		tried()
 		refusal, refused := errors.AsType[*serverRefusal](err)
 		switch {

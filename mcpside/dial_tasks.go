@@ -129,7 +129,7 @@ func (t *toolTurn) updateTask(ctx context.Context, responses jsontext.Value, aga
 	if again != nil {
 		return t.stopAt(*again)
 	}
-	if err := t.save(task.Event{}); err != nil {
+	if err := t.backAtWork(); err != nil {
 		return err
 	}
 	return t.followTask(ctx, nil)

@@ -56,6 +56,8 @@ func (w *serverWatch) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(conn.ctx, cancel)()
+	conn.watched.Add(1)
+	defer conn.watched.Add(-1)
 
 	for err == nil {
 		err = w.listen(ctx, conn, d.card)

@@ -30,7 +30,7 @@ func TestTokenOpensForNobodyElse(t *testing.T) {
 	refused("another secret", New([]byte("other")), "context", "ann", token)
 	refused("another purpose", sealer, "state", "ann", token)
 	refused("another caller", sealer, "context", "bob", token)
-	refused("purpose run into caller", sealer, "contexta", "nn", token)
+	refused("purpose run into caller", sealer, "contextan", "n", token)
 	for at := range token {
 		refused("cut short", sealer, "context", "ann", token[:at])
 		refused("altered", sealer, "context", "ann", token[:at]+string(token[at]^1)+token[at+1:])
