@@ -67,7 +67,7 @@ func BenchmarkCall(b *testing.B) {
 		delivery      task.Delivery
 		outside       bool
 	}{
-		{"small", 100, 16, task.Delivery{KeepAfter: time.Minute, HangUpCancels: true}, false},
+		{"small/plain", 100, 16, task.Delivery{KeepAfter: time.Minute, HangUpCancels: true}, false},
 		{"small/alone", 100, 1, task.Delivery{KeepAfter: time.Minute, HangUpCancels: true}, false},
 		{"small/journalled", 100, 16, task.Delivery{KeepFinished: true}, false},
 		{"small/synced", 100, 16, task.Delivery{Stream: true}, false},

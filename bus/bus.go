@@ -168,9 +168,10 @@ func (b *Bus) Close() (err error) {
 	b.closeOnce.Do(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 		defer cancel()
-		if b.Connected() {
-			err = b.journal.flush(ctx)
+		for _, w := range b.activeWorkers() {
+			w.retire(true)
 		}
+		b.link.deafen(ctx)
 		b.crew.cancel()
 		for _, r := range b.runsOf(nil) {
 			r.abandon()
@@ -178,6 +179,7 @@ func (b *Bus) Close() (err error) {
 		b.link.close()
 		b.crew.stop()
 		if b.Connected() {
+			err = b.journal.flush(ctx)
 			b.members.leave(ctx)
 		}
 		b.disconnect()

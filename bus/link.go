@@ -35,6 +35,7 @@ type link struct {
 
 	// inbox gets every subscription's messages, in order, and nil for each tick.
 	inbox chan *nats.Msg
+	subscriptions []*nats.Subscription
 
 	mu       sync.Mutex
 	lastCall uint64
@@ -82,9 +83,11 @@ func (l *link) queueOf(upstream string) string {
 
 func (l *link) listen() error {
 	for _, subject := range []string{l.home + "*", l.subjectOf(0)} {
-		if _, err := l.conn.ChanSubscribe(subject, l.inbox); err != nil {
+		subscription, err := l.conn.ChanSubscribe(subject, l.inbox)
+		if err != nil {
 			return fmt.Errorf("subscribing to %s: %w", subject, err)
 		}
+		l.subscriptions = append(l.subscriptions, subscription)
 	}
 	crew := l.bus.crew
 	crew.start(func() {
@@ -122,8 +125,10 @@ func (l *link) dispatch(message *nats.Msg) {
 	}
 	switch f.kind {
 	case frameRequest:
-		if r := l.accept(f); r != nil {
+		if r, open := l.accept(f); open {
 			l.bus.crew.start(func() { l.bus.serve(r, f) })
+		} else {
+			r.moved(0)
 		}
 	case frameReply, frameAlive:
 		l.deliver(f)
@@ -225,6 +230,18 @@ func (l *link) checkPeers() {
 	}
 }
 
+// deafen has NATS send no more, and waits for what it has sent. So no request
+// is dropped unanswered, which its front would have to take for a lost call.
+func (l *link) deafen(ctx context.Context) {
+	if !l.conn.IsConnected() {
+		return
+	}
+	for _, subscription := range l.subscriptions {
+		_ = subscription.Drain() // These fail only if the connection is lost, which does as well.
+	}
+	_ = l.conn.FlushWithContext(ctx)
+}
+
 // close ends every call, at both ends.
 func (l *link) close() {
 	l.mu.Lock()
@@ -235,6 +252,7 @@ func (l *link) close() {
 	replies := slices.Collect(maps.Values(l.replies))
 	l.mu.Unlock()
 	for _, r := range replies {
+		r.fail(errClosed) // Its run, if it had one, has already had the last word.
 		r.hangUp(0)
 	}
 }

@@ -38,7 +38,7 @@ func (r *run) observe(e task.Event) {
 		r.changeStatus(e.Status.Status, e.Status.Metadata)
 	case e.Artifact != nil:
 		r.announce()
-		r.addArtifact(*e.Artifact)
+		r.addArtifact(e.Artifact)
 	}
 	if r.question == nil && (r.heard || e.MadeTask) {
 		r.announce()
@@ -69,7 +69,7 @@ func (r *run) absorb(snapshot *task.Task) {
 	for i := range artifacts {
 		if update, changed := changeOf(held, i, &artifacts[i]); changed {
 			update.LastChunk = snapshot.Status.State.AtRest()
-			r.addArtifact(update)
+			r.addArtifact(&update)
 		}
 	}
 	if status := snapshot.Status; status.State != l.task.Status.State || !sameMessage(status.Message, l.task.Status.Message) {
@@ -106,17 +106,17 @@ func sameMessage(a, b *task.Message) bool {
 	return a.ID == b.ID && a.Role == b.Role && slices.EqualFunc(a.Parts, b.Parts, samePart)
 }
 
-func (r *run) addArtifact(update task.ArtifactUpdate) {
+func (r *run) addArtifact(update *task.ArtifactUpdate) {
 	if r.over {
 		return
 	}
 	l := &r.log
 	if !l.kept() {
 		// Nobody streams a task that is not kept, so its chunks are only folded.
-		l.task.Apply(task.Event{Artifact: &update})
+		l.task.Apply(task.Event{Artifact: update})
 		return
 	}
-	own := update
+	own := *update
 	own.TaskID, own.ContextID = l.task.ID, l.task.ContextID
 	e := task.Event{Artifact: &own}
 	l.apply(e)

@@ -33,16 +33,13 @@ type reply struct {
 	onDone       func() // called once nothing is left to send
 }
 
-// accept returns the reply to a request; nil once the link is closed.
-func (l *link) accept(f frame) *reply {
+// accept returns the reply to a request, and whether the link is still open.
+func (l *link) accept(f frame) (*reply, bool) {
 	r := &reply{link: l, key: replyKey{f.from, f.call}, wanted: 1}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed {
-		return nil
-	}
 	l.replies[r.key] = r
-	return r
+	return r, !l.closed
 }
 
 // add queues an item, and returns how many bytes now wait for the front.

@@ -279,7 +279,8 @@ func (r *run) fail(failure *task.Error) {
 // restore puts the task back as it was before an answer that did not run.
 func (r *run) restore() {
 	l, before := &r.log, r.before
-	l.setStatus(before.task.Status, nil)
+	l.applyStatus(before.task.Status, nil)
+	l.head.State, l.head.Changed = before.head.State, before.head.Changed
 	l.task.History, l.task.Record, l.call = before.task.History, before.task.Record, before.call
 	l.head.Upstream, l.head.Unstarted = before.head.Upstream, before.head.Unstarted
 	l.head.Owner, l.head.Deadline = before.head.Owner, before.head.Deadline

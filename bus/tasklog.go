@@ -56,11 +56,16 @@ func (l *taskLog) whole() task.Event {
 func (l *taskLog) setStatus(status task.Status, metadata jsontext.Value) task.Event {
 	status.Timestamp, status.Message = time.Now(), inTask(status.Message, &l.task)
 	l.head.State, l.head.Changed = status.State, max(status.Timestamp.UnixNano(), l.head.Changed+1)
-	e := task.Event{Status: &task.StatusUpdate{TaskID: l.task.ID, ContextID: l.task.ContextID, Status: status, Metadata: metadata}}
-	l.apply(e)
+	e := l.applyStatus(status, metadata)
 	if status.State.Interrupted() && status.Message != nil && !l.heard(status.Message) {
 		l.say(status.Message)
 	}
+	return e
+}
+
+func (l *taskLog) applyStatus(status task.Status, metadata jsontext.Value) task.Event {
+	e := task.Event{Status: &task.StatusUpdate{TaskID: l.task.ID, ContextID: l.task.ContextID, Status: status, Metadata: metadata}}
+	l.apply(e)
 	return e
 }
 

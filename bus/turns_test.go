@@ -92,7 +92,7 @@ func TestRefusedAnswerLeavesTheTaskWaiting(t *testing.T) {
 			refused(t, r.front, reply, code) // It did not run, so this is no resend.
 		}
 		stored := must(r.front.Get(t.Context(), ref(waiting)))(t)
-		equal(t, "state", stored.Status.State, task.InputRequired)
+		equal(t, "status", stored.Status.Fingerprint(), waiting.Status.Fingerprint())
 		equal(t, "history", historyOf(stored), "go|which?")
 		equal(t, "failure", run(t, r.front, answer(waiting, string(task.OutcomeUnknown))).Status.Err().Code, task.OutcomeUnknown)
 	})

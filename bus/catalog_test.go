@@ -1,0 +1,157 @@
+package bus_test
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats-server/v2/server"
+
+	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/bus"
+	"mcp-a2a-bridge/task"
+)
+
+// watching starts a watch, and returns a function that waits for its next change.
+func watching(t *testing.T, b *bus.Bus, request task.WatchRequest) func() (task.Change, error) {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	next, stop := iter.Pull2(b.Watch(ctx, &request))
+	t.Cleanup(func() { cancel(); stop() })
+	change := func() (task.Change, error) {
+		change, err, ok := next()
+		if !ok {
+			t.Fatal("the watch ended")
+		}
+		return change, err
+	}
+	equal(t, "first change", must(change())(t), task.Change{})
+	return change
+}
+
+func TestChangesReachEveryBridge(t *testing.T) {
+	onEachBus(t, bus.Options{}, func(t *testing.T, r rig) {
+		agent := newAgent(echo)
+		r.work(t, task.KindServer, agent)
+		next := watching(t, r.front, task.WatchRequest{Call: alice, Resources: []string{"a://b"}})
+		merged := watching(t, r.front, task.WatchRequest{Call: task.Call{Upstream: task.AllServers}})
+		equal(t, "change", must(next())(t), task.Change{Resource: "a://b"})
+		before := r.front.Catalog()
+		equal(t, "an unchanged catalog", r.front.Catalog(), before)
+
+		large := &agentcard.Card{Name: "Large"}
+		schema := jsontext.Value(`{"z":9007199254740993,"a":"` + strings.Repeat("x", 1000) + `"}`)
+		for i := range 2000 {
+			large.Skills = append(large.Skills, agentcard.Skill{ID: fmt.Sprint("tool", i), Tool: schema})
+		}
+		agent.card.Store(large)
+		agent.changes <- task.Change{Card: true}
+		equal(t, "change", must(next())(t), task.Change{Card: true})
+		equal(t, "merged change", must(merged())(t), task.Change{Card: true})
+		receive(t, before.Stale)
+		equal(t, "the last tool", string(must(r.front.Card(t.Context(), &alice))(t).Skill("tool1999").Tool), string(schema))
+
+		agent.changes <- task.Change{Prompts: true}
+		equal(t, "change", must(next())(t), task.Change{Prompts: true})
+	})
+}
+
+func TestDownUpstreamKeepsItsCardAndComesBack(t *testing.T) {
+	onEachBus(t, bus.Options{}, func(t *testing.T, r rig) {
+		agent := newAgent(echo)
+		r.work(t, task.KindServer, agent)
+		card, next := must(r.front.Card(t.Context(), &alice))(t), watching(t, r.front, task.WatchRequest{Call: alice})
+
+		cause := task.Errorf(task.Unavailable, "it exited")
+		agent.down.Store(cause)
+		agent.lost <- cause
+		wantCode(t, errorOf(next()), task.Unavailable)
+		equal(t, "problem", r.front.Catalog().Upstreams[0].Problem, "it exited")
+		equal(t, "card", must(r.front.Card(t.Context(), &alice))(t), card)
+		equal(t, "refusal", refused(t, r.front, say("x", task.Delivery{}), task.Unavailable).Message, `server "up" is unavailable: it exited`)
+		equal(t, "sends", agent.sends.Load(), 0)
+
+		agent.down.Store(nil)
+		eventually(t, "it is up", func() bool { return r.front.Catalog().Upstreams[0].Up })
+		run(t, r.front, say("x", task.Delivery{}))
+	})
+}
+
+type hangingAgent struct{ task.Agent }
+
+func (hangingAgent) Card(ctx context.Context, _ *task.Call) (*agentcard.Card, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestHangingUpstreamHoldsUpNoOther(t *testing.T) {
+	onEachBus(t, bus.Options{Timers: bus.Timers{FirstTry: 300 * time.Millisecond}}, func(t *testing.T, r rig) {
+		w := must(r.back.Work(bus.Upstream{Name: "hangs", Kind: task.KindAgent, Agent: hangingAgent{}}))(t)
+		must(r.back.Work(bus.Upstream{Name: "up", Kind: task.KindServer, Agent: newAgent(echo)}))(t)
+		run(t, r.front, say("x", task.Delivery{}))
+		wantCode(t, errorOf(r.front.Card(t.Context(), &task.Call{Upstream: "hangs"})), task.Unavailable)
+		eventually(t, "the catalog has settled", func() bool { return r.front.Catalog().Settled })
+		if err := w.Drain(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		eventually(t, "it is withdrawn", func() bool { return len(r.front.Catalog().Upstreams) == 1 })
+	})
+}
+
+func TestCallsAvoidAWorkerWhoseUpstreamIsDown(t *testing.T) {
+	t.Parallel()
+	options := bus.Options{URL: startNATS(t, server.Options{}).ClientURL()}
+	r, broken := rig{open(t, options), open(t, options)}, newAgent(echo)
+	r.work(t, task.KindAgent, newAgent(echo))
+	broken.down.Store(task.Errorf(task.Unavailable, "no route"))
+	rig{r.front, r.front}.work(t, task.KindAgent, broken)
+	for range 20 {
+		run(t, r.front, say("x", task.Delivery{}))
+	}
+}
+
+func TestOneNameForTwoUpstreamsIsRefused(t *testing.T) {
+	t.Parallel()
+	options := bus.Options{URL: startNATS(t, server.Options{}).ClientURL()}
+	first, second := open(t, options), open(t, options)
+	upstream := bus.Upstream{Name: "up", Kind: task.KindServer, Fingerprint: "one", Agent: newAgent(echo)}
+	must(first.Work(upstream))(t)
+	upstream.Fingerprint = "another"
+	if _, err := second.Work(upstream); err == nil || !strings.Contains(err.Error(), "different upstream") {
+		t.Fatalf("Work returned %v", err)
+	}
+	run(t, second, say("x", task.Delivery{}))
+
+	options.Prefix = "other.team"
+	apart := open(t, options)
+	equal(t, "upstreams under another prefix", len(apart.Catalog().Upstreams), 0)
+	must(apart.Work(upstream))(t)
+
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "it is down", func() bool { all := second.Catalog().Upstreams; return len(all) == 1 && !all[0].Up })
+	refused(t, second, say("x", task.Delivery{}), task.Unavailable)
+	must(second.Work(upstream))(t)
+	run(t, second, say("x", task.Delivery{}))
+}
+
+func TestOpenSaysWhatIsWrongWithoutTheSecret(t *testing.T) {
+	t.Parallel()
+	address := startNATS(t, server.Options{Authorization: "right"}).Addr().String()
+	open(t, bus.Options{URL: address, Token: "right"})
+	for want, options := range map[string]bus.Options{
+		"Authorization Violation": {URL: "nats://hunter2@" + address},
+		"URL is not valid":        {URL: "nats://user:hunter2%zz@" + address},
+		"NATS prefix":             {URL: address, Prefix: "a.>"},
+		"replicas":                {URL: address, Token: "right", Replicas: 3, Prefix: "three"},
+		"data directory":          {},
+	} {
+		if _, err := bus.Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want an error with %q and no secret", err, want)
+		}
+	}
+}
