@@ -166,12 +166,10 @@ func (b *Bus) Drain(ctx context.Context) error {
 // would leave them, for the next worker. It does not close the upstreams.
 func (b *Bus) Close() (err error) {
 	b.closeOnce.Do(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-		defer cancel()
 		for _, w := range b.activeWorkers() {
 			w.retire(true)
 		}
-		b.link.deafen(ctx)
+		b.link.deafen()
 		b.crew.cancel()
 		for _, r := range b.runsOf(nil) {
 			r.abandon()
@@ -179,6 +177,8 @@ func (b *Bus) Close() (err error) {
 		b.link.close()
 		b.crew.stop()
 		if b.Connected() {
+			ctx, cancel := context.WithTimeout(context.Background(), storePatience)
+			defer cancel()
 			err = b.journal.flush(ctx)
 			b.members.leave(ctx)
 		}

@@ -156,19 +156,15 @@ func (w *Worker) cancel(ref *task.Ref) (*task.Task, error) {
 	return nil, nil
 }
 
-// interrupt starts to stop the turn. An agent's task can be cancelled only by
-// its checkpoint, so one that may be on its way is waited for briefly.
+// interrupt starts to stop the turn. The upstream is cancelled once its stream
+// has ended, so that a checkpoint which was on its way is not missed.
 func (r *run) interrupt(h *halt) {
 	if r.halt != nil {
 		r.halt.askers = append(r.halt.askers, h.askers...)
 		return
 	}
 	r.halt = h
-	if stop := r.stop; r.log.checkpoint == nil && !r.heard && r.log.head.Kind == task.KindAgent && h.failure == nil {
-		time.AfterFunc(r.bus.options.Timers.FirstEvent, func() { stop(task.ErrCallerCanceled) })
-	} else {
-		stop(task.ErrCallerCanceled)
-	}
+	r.stop(task.ErrCallerCanceled)
 }
 
 // cancelUpstream finishes what interrupt began, once the call upstream has

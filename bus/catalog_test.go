@@ -155,3 +155,17 @@ func TestOpenSaysWhatIsWrongWithoutTheSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestDocumentedPermissionsAreEnough(t *testing.T) {
+	t.Parallel()
+	user := &server.User{Username: "bridge", Password: "secret", Permissions: &server.Permissions{
+		Publish:   &server.SubjectPermission{Allow: []string{"bridge.>", "$JS.API.>", "$JS.FC.>", "$KV.>"}},
+		Subscribe: &server.SubjectPermission{Allow: []string{"bridge.>"}},
+	}}
+	options := bus.Options{URL: "nats://bridge:secret@" + startNATS(t, server.Options{Users: []*server.User{user}}).Addr().String()}
+	r := rig{open(t, options), open(t, options)}
+	r.work(t, task.KindServer, newAgent(askThenEcho))
+	request := say(strings.Repeat("x", 2<<20), task.Delivery{KeepFinished: true})
+	request.Skill = "wipe"
+	equal(t, "text", textOf(run(t, r.front, answer(run(t, r.front, request), "this"))), "this")
+}

@@ -96,7 +96,7 @@ func parseFrame(message []byte) (frame, bool) {
 type item struct {
 	kind  itemKind
 	value []byte
-	more  bool // the next item is already here
+	more  bool // the next item is an event, and is already here
 }
 
 // The kinds are control characters, after which a Writer puts no comma.
@@ -121,5 +121,7 @@ func appendItem(w *rawjson.Writer, kind itemKind, write func(*rawjson.Writer)) {
 
 func cutItem(body []byte) (first item, rest []byte) {
 	end := itemHeader + int(binary.LittleEndian.Uint32(body))
-	return item{kind: itemKind(body[4]), value: body[itemHeader:end:end], more: end < len(body)}, body[end:]
+	rest = body[end:]
+	more := len(rest) > 0 && itemKind(rest[4]) == itemEvent
+	return item{kind: itemKind(body[4]), value: body[itemHeader:end:end], more: more}, rest
 }

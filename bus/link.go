@@ -34,7 +34,7 @@ type link struct {
 	pulls [8]chan struct{}
 
 	// inbox gets every subscription's messages, in order, and nil for each tick.
-	inbox chan *nats.Msg
+	inbox         chan *nats.Msg
 	subscriptions []*nats.Subscription
 
 	mu       sync.Mutex
@@ -232,14 +232,14 @@ func (l *link) checkPeers() {
 
 // deafen has NATS send no more, and waits for what it has sent. So no request
 // is dropped unanswered, which its front would have to take for a lost call.
-func (l *link) deafen(ctx context.Context) {
+func (l *link) deafen() {
 	if !l.conn.IsConnected() {
 		return
 	}
 	for _, subscription := range l.subscriptions {
 		_ = subscription.Drain() // These fail only if the connection is lost, which does as well.
 	}
-	_ = l.conn.FlushWithContext(ctx)
+	_ = l.conn.FlushTimeout(storeTimeout)
 }
 
 // close ends every call, at both ends.

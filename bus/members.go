@@ -240,6 +240,8 @@ func (m *members) checkName(ctx context.Context, own offer) error {
 
 func (m *members) leave(ctx context.Context) {
 	if b := m.bus; b.shared() {
+		ctx, cancel := context.WithTimeout(ctx, b.options.Timers.tick())
+		defer cancel()
 		_ = b.store.leases.Delete(ctx, b.self.String()) // Failing that, it lapses.
 	}
 }

@@ -46,9 +46,6 @@ func (r *run) observe(e task.Event) {
 	if !r.over && l.restate && l.kept() && r.question == nil {
 		r.commit()
 	}
-	if r.halt != nil && l.checkpoint != nil {
-		r.stop(task.ErrCallerCanceled)
-	}
 }
 
 // absorb turns a snapshot into the updates that lead to it, so that an agent

@@ -249,3 +249,25 @@ func TestTasksOutliveARestartOfNATS(t *testing.T) {
 	equal(t, "streamed text", textOf(must(fold(stream))(t)), "opaque")
 	equal(t, "followed text", textOf(finished(t, follower)), "opaque")
 }
+
+func TestPushesOfAGoneBridgeAreTakenOver(t *testing.T) {
+	t.Parallel()
+	options := bus.Options{URL: startNATS(t, server.Options{}).ClientURL(), Timers: quick}
+	options.Push = func(context.Context, *task.PushConfig, task.Event) error { return io.ErrUnexpectedEOF }
+	first, posts := open(t, options), make(chan post, 64)
+	options.Push = func(_ context.Context, config *task.PushConfig, e task.Event) error {
+		posts <- post{*config, e}
+		return nil
+	}
+	r := rig{open(t, options), first}
+	r.work(t, task.KindServer, newAgent(echo))
+	request := say("go", task.Delivery{})
+	request.Push = &task.PushConfig{URL: "hook"}
+	done := run(t, r.front, request)
+	if err := first.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for config := range statesPosted(t, posts) {
+		equal(t, "task", config.TaskID, done.ID)
+	}
+}

@@ -145,15 +145,13 @@ func persist[T any](ctx context.Context, request func(context.Context) (T, error
 }
 
 func isFinal(err error) bool {
+	// What a cluster says while it starts, elects a leader, or is busy.
+	const noPeers, noLeader, queueFull, writeInFlight = 10005, 10008, 10158, 10164
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		const noLeader, inboundQueueFull = 10008, 10158
-		return refusal.ErrorCode != noLeader && refusal.ErrorCode != inboundQueueFull && refusal.ErrorCode != writeInFlight
+		return !slices.Contains([]jetstream.ErrorCode{noPeers, noLeader, queueFull, writeInFlight}, refusal.ErrorCode)
 	}
 	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload)
 }
-
-// writeInFlight is a cluster's answer while another write to the subject is undecided.
-const writeInFlight = 10164
 
 // isConflict reports whether a compare-and-set found another's write.
 func isConflict(err error) bool {

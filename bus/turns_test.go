@@ -189,16 +189,13 @@ func finishing(_ context.Context, ref *task.Ref, emit emit) error {
 	return nil
 }
 
-func TestCancelWaitsForACheckpointOnItsWay(t *testing.T) {
+func TestCancelUsesACheckpointThatWasOnItsWay(t *testing.T) {
 	t.Parallel()
-	b, g := open(t, bus.Options{Timers: bus.Timers{FirstEvent: time.Hour}}), newGate()
+	b, g := open(t, bus.Options{}), newGate()
 	agent := newAgent(func(ctx context.Context, _ *task.Request, emit emit) error {
-		if err := g.wait(ctx); err != nil {
-			return err
-		}
+		err := g.wait(ctx)
 		emit(checkpointed(status(task.Working, ""), `"late"`))
-		<-ctx.Done()
-		return ctx.Err()
+		return err
 	})
 	rig{b, b}.work(t, task.KindAgent, agent)
 	ctx, cancel := context.WithCancelCause(t.Context())
@@ -206,8 +203,6 @@ func TestCancelWaitsForACheckpointOnItsWay(t *testing.T) {
 	receive(t, g.entered)
 	cancel(task.ErrCallerCanceled)
 	wantCode(t, receive(t, call).err, task.Abandoned)
-	must(b.Query(t.Context(), &task.Query{Call: alice, Method: "resources/read"}))(t) // It crosses behind the cancel.
-	close(g.open)
 	equal(t, "checkpoint", string(receive(t, agent.canceled).Checkpoint), `"late"`)
 }
 
