@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// patience bounds a wait for something that should come, so that a test that
+// Patience bounds a wait for something that should come, so that a test that
 // fails says what it waited for.
-const patience = 90 * time.Second
+const Patience = 90 * time.Second
 
 // A Log collects a program's output, and lets a test wait for a line.
 type Log struct {
@@ -54,7 +54,7 @@ func (l *Log) state() (string, <-chan struct{}) {
 // Await returns the first match of a regular expression, with its groups.
 func (l *Log) Await(t testing.TB, pattern string) []string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
 	for wanted := regexp.MustCompile(pattern); ; {
 		text, grown := l.state()
@@ -72,7 +72,7 @@ func (l *Log) Await(t testing.TB, pattern string) []string {
 // Eventually polls until done reports true, for what has no event to wait on.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -26,6 +26,7 @@ var agentScripts = map[string]func(*turn){
 	Ask:      func(t *turn) { t.interview("Your name?") },
 	AskTwice: func(t *turn) { t.interview("Your name?", "Your town?") },
 	Slow:     (*turn).slow,
+	SlowAsk:  (*turn).slowAsk,
 	Fail:     func(t *turn) { t.end(a2a.TaskStateFailed, a2a.NewTextPart("no luck for "+t.key)) },
 	SignIn:   (*turn).signIn,
 	Echo:     func(t *turn) { t.finish(t.Message.Parts...) },
@@ -134,6 +135,13 @@ func (t *turn) slow() {
 	t.status(a2a.TaskStateWorking, a2a.NewTextPart("working"))
 	if t.held() {
 		t.finish(a2a.NewTextPart("finally " + t.key))
+	}
+}
+
+func (t *turn) slowAsk() {
+	t.status(a2a.TaskStateWorking, a2a.NewTextPart("working"))
+	if t.held() {
+		t.interview("Your name?")
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 	Ask      = "ask"       // asks "Your name?", and says "hello NAME"
 	AskTwice = "ask_twice" // also asks "Your town?", and says "hello NAME of TOWN"
 	Slow     = "slow"      // reports "working", waits for [Journal.Release], and says "finally KEY"
+	SlowAsk  = "slow_ask"  // waits like Slow, and then plays Ask
 	Fail     = "fail"      // fails with "no luck for KEY"
 	SignIn   = "sign_in"   // sends the user to [SignInURL], and says "signed in"
 	Echo     = "echo"      // returns the parts or arguments that it got

@@ -50,6 +50,7 @@ func NewServer(journal Journal, revision string) *Server {
 		AskTwice: s.interview("hello ", form("name"), form("town")),
 		SignIn:   s.interview("signed in", s.signIn()),
 		Slow:     s.slow,
+		SlowAsk:  s.slowAsk,
 		Media:    mediaTool,
 		Long:     func(context.Context, toolCall) *mcp.CallToolResult { return said(LongText()) },
 		PID:      func(context.Context, toolCall) *mcp.CallToolResult { return said(fmt.Sprint(os.Getpid())) },
@@ -125,6 +126,11 @@ func (s *Server) slow(ctx context.Context, call toolCall) *mcp.CallToolResult {
 	call.report(ctx, 1, "working")
 	s.journal.held(ctx, call.key)
 	return said("finally " + call.key)
+}
+
+func (s *Server) slowAsk(ctx context.Context, call toolCall) *mcp.CallToolResult {
+	s.slow(ctx, call)
+	return s.interview("hello ", form("name"))(ctx, call)
 }
 
 func mediaTool(context.Context, toolCall) *mcp.CallToolResult {
