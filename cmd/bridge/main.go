@@ -58,6 +58,7 @@ func rootCommand() *cobra.Command {
 		return exitError{fmt.Errorf("%w; see `%s --help`", err, command.CommandPath()), statusUsage}
 	})
 	root.AddCommand(
+		demoCommand(),
 		serveCommand(),
 		stdioCommand(),
 		checkCommand(),

@@ -38,6 +38,10 @@ func serve(ctx context.Context, bridge *app.App, cfg *config.Config) error {
 	defer announce(bridge, cfg)()
 	url := bridge.URL()
 	bridge.Logger.Info("serving", "mcp", url+"/mcp", "a2a", url+"/a2a", "dashboard", url+"/ui", "data", bridge.DataDir())
+	return untilStopped(ctx, bridge)
+}
+
+func untilStopped(ctx context.Context, bridge *app.App) error {
 	select {
 	case <-ctx.Done():
 		return nil
