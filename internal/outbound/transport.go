@@ -10,8 +10,8 @@ import (
 )
 
 // newPool returns a transport for many small calls to few hosts.
-func newPool(dial func(context.Context, string, string) (net.Conn, error), config *tls.Config) *http.Transport {
-	return &http.Transport{
+func newPool(dial func(context.Context, string, string) (net.Conn, error), config *tls.Config) *pool {
+	return &pool{idle: map[string][]*directConn{}, Transport: &http.Transport{
 		DialContext:            dial,
 		TLSClientConfig:        config.Clone(),
 		TLSHandshakeTimeout:    dialTimeout,
@@ -25,15 +25,15 @@ func newPool(dial func(context.Context, string, string) (net.Conn, error), confi
 		IdleConnTimeout: 4 * time.Second,
 		// Calls share one HTTP/2 connection, so a dead one has to be noticed.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-	}
+	}}
 }
 
 // A router picks the connections for a request by who chose its address.
 type router struct {
 	guard   *guard
-	named   *http.Transport // may use a proxy, and shows the client certificate
-	allowed *http.Transport // may use a proxy
-	guarded *http.Transport
+	named   *pool // may use a proxy, and shows the client certificate
+	allowed *pool // may use a proxy
+	guarded *pool
 }
 
 func newRouter(g *guard, named, others *tls.Config) *router {

@@ -77,7 +77,7 @@ func TestCredentialsGoOnlyToNamedOrigins(t *testing.T) {
 
 func TestWithNothingToAddTheClientIsABareTransport(t *testing.T) {
 	u := open(t, outbound.Options{URL: "http://127.0.0.1:1"})
-	if _, bare := u.Client.Transport.(*http.Transport); !bare || u.HasCredentials() || u.Client.Timeout != 0 {
+	if _, bare := u.Client.Transport.(interface{ Clone() *http.Transport }); !bare || u.HasCredentials() || u.Client.Timeout != 0 {
 		t.Errorf("got a %T, credentials %v, timeout %v", u.Client.Transport, u.HasCredentials(), u.Client.Timeout)
 	}
 }
