@@ -116,6 +116,7 @@ func runBridge(command *cobra.Command, source *config.Source, use func(context.C
 	}
 	var following sync.WaitGroup
 	following.Go(func() { bridge.Follow(ctx, source) })
+	following.Go(func() { fitThreads(ctx) })
 	err = use(ctx, bridge, cfg)
 	stop()
 	following.Wait()
