@@ -92,6 +92,37 @@ func (t *Task) Apply(e Event) {
 	}
 }
 
+// JoinChunk is Apply for a further chunk of plain text, which it adds to the
+// last part rather than as a part of its own. It reports false, and does
+// nothing, for any other update.
+func (t *Task) JoinChunk(update *ArtifactUpdate) bool {
+	chunk := &update.Artifact
+	if !update.Append || len(chunk.Parts) != 1 || chunk.Metadata != nil {
+		return false
+	}
+	at := t.findArtifact(chunk.ID)
+	if at < 0 || len(t.Artifacts[at].Parts) == 0 {
+		return false
+	}
+	held := &t.Artifacts[at]
+	last, next := &held.Parts[len(held.Parts)-1], &chunk.Parts[0]
+	if last.Text == nil || next.Text == nil || last.Metadata != nil || next.Metadata != nil ||
+		next.Filename != last.Filename || next.MediaType != last.MediaType || held.Name == "" && chunk.Name != "" {
+		return false
+	}
+	if last != t.growing {
+		if len(held.Parts) > 1 || t.growing != nil {
+			return false // Only one text grows, or artifacts that take turns would be copied each time.
+		}
+		own := *last // The part and its text may be shared.
+		own.Text = slices.Clone(own.Text)
+		held.Parts = []Part{own}
+		t.growing = &held.Parts[0]
+	}
+	t.growing.Text = append(t.growing.Text[:len(t.growing.Text)-1], next.Text[1:]...)
+	return true
+}
+
 // merge takes what a snapshot says and keeps what it leaves out: agents end
 // streams with a task that lists neither the artifacts nor the history again.
 func (t *Task) merge(snapshot *Task) {

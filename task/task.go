@@ -79,6 +79,7 @@ type Task struct {
 	Record Record
 
 	artifactAt map[string]int // built by Apply once there are many
+	growing    *Part          // the one that JoinChunk owns
 }
 
 // A Record says whose a task is and what it runs.
@@ -89,14 +90,19 @@ type Record struct {
 	Created  time.Time
 }
 
-// Snapshot returns a copy that later calls of t.Apply leave alone.
+// Snapshot returns a copy that later changes to t leave alone.
 func (t *Task) Snapshot() *Task {
 	snapshot := *t
-	snapshot.artifactAt = nil
+	snapshot.artifactAt, snapshot.growing = nil, nil
 	snapshot.History = slices.Clip(t.History)
 	snapshot.Artifacts = slices.Clone(t.Artifacts)
 	for i := range snapshot.Artifacts {
-		snapshot.Artifacts[i].Parts = slices.Clip(snapshot.Artifacts[i].Parts)
+		parts := slices.Clip(snapshot.Artifacts[i].Parts)
+		if len(parts) > 0 && &parts[0] == t.growing {
+			parts = slices.Clone(parts)
+			parts[0].Text = slices.Clone(parts[0].Text)
+		}
+		snapshot.Artifacts[i].Parts = parts
 	}
 	return &snapshot
 }
