@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,7 +19,12 @@ import (
 	"mcp-a2a-bridge/task"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if dir := os.Getenv(victimVariable); dir != "" {
+		loadUntilKilled(dir)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // patience bounds every wait. No test depends on anything taking less.
 const patience = time.Minute
@@ -280,12 +286,12 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-func wantCode(t testing.TB, err error, want task.Code) *task.Error {
+func wantCode(t testing.TB, err error, want task.Code) task.Error {
 	t.Helper()
 	if task.CodeOf(err) != want {
 		t.Fatalf("got the error %q (%v), want %q", task.CodeOf(err), err, want)
 	}
-	return task.AsError(err)
+	return *task.AsError(err)
 }
 
 var alice = task.Call{Upstream: "up", Skill: "read", Caller: task.Caller{Name: "alice"}}
@@ -327,7 +333,7 @@ func run(t testing.TB, b *bus.Bus, request *task.Request) *task.Task {
 	return must(fold(b.Send(t.Context(), request)))(t)
 }
 
-func refused(t testing.TB, b *bus.Bus, request *task.Request, want task.Code) *task.Error {
+func refused(t testing.TB, b *bus.Bus, request *task.Request, want task.Code) task.Error {
 	t.Helper()
 	_, err := fold(b.Send(t.Context(), request))
 	return wantCode(t, err, want)

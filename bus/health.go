@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,7 +18,6 @@ type health struct {
 	up      bool
 	problem string
 	since   time.Time // zero before the first try
-	tried   time.Time
 
 	card     *agentcard.Card // the last one seen
 	cardJSON []byte          // on a shared bus
@@ -53,7 +52,9 @@ func (w *Worker) stayConnected() {
 			waits.Reset()
 		}
 		if err != nil {
-			w.report(nil, err)
+			h := *w.health.Load()
+			h.up, h.problem = false, err.Error()
+			w.report(h)
 		}
 		// A call may cut the wait short, but calls cannot make the tries a flood.
 		if !pause(ctx, timers.RetryMin, nil) || !pause(ctx, waits.NextBackOff()-timers.RetryMin, w.retryNow) {
@@ -64,10 +65,19 @@ func (w *Worker) stayConnected() {
 
 func (w *Worker) readCard(ctx context.Context) error {
 	card, err := w.upstream.Agent.Card(ctx, &task.Call{Upstream: w.upstream.Name})
-	if err != nil {
+	h := *w.health.Load()
+	if err != nil || h.up && card == h.card {
 		return err
 	}
-	return w.report(card, nil)
+	if h.up, h.problem, h.card = true, "", card; w.bus.shared() {
+		if h.cardJSON, err = json.Marshal(card, lenient()); err != nil {
+			return fmt.Errorf("its card cannot be shared: %w", err)
+		}
+		sum := sha256.Sum256(h.cardJSON)
+		h.cardHash = hex.EncodeToString(sum[:16])
+	}
+	w.report(h)
+	return nil
 }
 
 // watch returns nil for an upstream that cannot be watched; its card is then polled.
@@ -90,35 +100,21 @@ func (w *Worker) watch(ctx context.Context) error {
 	return nil
 }
 
-// report publishes the outcome of a try: a card, or a problem.
-func (w *Worker) report(card *agentcard.Card, problem error) (err error) {
+// report publishes the outcome of a try.
+func (w *Worker) report(h health) {
 	b, old := w.bus, w.health.Load()
-	if old.up && card == old.card {
-		return nil
-	}
-	h := *old
-	h.up, h.problem, h.tried, h.next = problem == nil, "", time.Now(), make(chan struct{})
-	if problem != nil {
-		h.problem = problem.Error()
-	} else if h.card = card; b.shared() {
-		if h.cardJSON, err = json.Marshal(card, lenient()); err != nil {
-			return errors.Join(errors.New("its card cannot be shared"), err)
-		}
-		sum := sha256.Sum256(h.cardJSON)
-		h.cardHash = hex.EncodeToString(sum[:16])
-	}
+	h.next = make(chan struct{})
 	if h.up != old.up || old.since.IsZero() {
-		if h.since = h.tried; h.up {
-			b.logger.Info("upstream is up", "upstream", w.upstream.Name, "skills", len(card.Skills))
-			defer b.sweepNow.raise()
+		if h.since = time.Now(); h.up {
+			b.logger.Info("upstream is up", "upstream", w.upstream.Name, "skills", len(h.card.Skills))
 		} else {
-			b.logger.Warn("upstream is down; trying again", "upstream", w.upstream.Name, "error", problem)
+			b.logger.Warn("upstream is down; trying again", "upstream", w.upstream.Name, "error", h.problem)
 		}
 	}
 	b.catalog.change(func() { w.health.Store(&h) })
 	close(old.next)
 	b.members.changed.raise()
-	return nil
+	b.sweepNow.raise()
 }
 
 // awaitUp waits out the first try, however slow a cold start is. For an

@@ -162,9 +162,7 @@ func (x *index) putKept(h *head) {
 	}
 	x.noteClaim(&h.summary, h.Owner)
 	x.put(old, &h.summary, place{seq: h.seq, first: h.First, bytes: h.Bytes})
-	for follower := range x.followers[h.ID] {
-		follower.raise()
-	}
+	x.wakeFollowers(h.ID)
 	x.mu.Unlock()
 	x.onChange(h.ID, h)
 }
@@ -206,10 +204,7 @@ func (x *index) put(e *entry, s *summary, at place) {
 		}
 		x.entries[s.ID], x.contexts[s.Context] = e, e
 	} else {
-		from := e.shelf.search(e.position)
-		if e.shelf.entries = slices.Delete(e.shelf.entries, from, from+1); len(e.shelf.entries) == 0 {
-			delete(x.shelves, e.shelf.shelfKey)
-		}
+		x.unshelve(e)
 	}
 	if at.shelf = x.shelves[key]; at.shelf == nil {
 		at.shelf = &shelf{shelfKey: key}
@@ -218,13 +213,20 @@ func (x *index) put(e *entry, s *summary, at place) {
 	at.position = position{s.Changed, s.ID}
 	e.place, e.claim = at, s.Claim
 	at.shelf.entries = slices.Insert(at.shelf.entries, at.shelf.search(at.position), e)
-	if stateChanged && len(x.observers) > 0 {
+	if stateChanged {
 		for observer := range x.observers {
 			select {
 			case observer <- at:
 			default:
 			}
 		}
+	}
+}
+
+func (x *index) unshelve(e *entry) {
+	at := e.shelf.search(e.position)
+	if e.shelf.entries = slices.Delete(e.shelf.entries, at, at+1); len(e.shelf.entries) == 0 {
+		delete(x.shelves, e.shelf.shelfKey)
 	}
 }
 
@@ -272,6 +274,12 @@ func (x *index) follow(id uuid.UUID) (changed signal, stop func()) {
 		if delete(x.followers[id], changed); len(x.followers[id]) == 0 {
 			delete(x.followers, id)
 		}
+	}
+}
+
+func (x *index) wakeFollowers(id uuid.UUID) {
+	for follower := range x.followers[id] {
+		follower.raise()
 	}
 }
 

@@ -147,6 +147,9 @@ func (r *run) changeStatus(status task.Status, metadata jsontext.Value) {
 // another worker's or will be taken up again.
 func (r *run) commit() bool {
 	err := r.log.commit(r.bus.crew.ctx, r.bus.store)
+	for err != nil && !r.bus.Connected() && r.bus.crew.ctx.Err() == nil {
+		err = r.log.commit(r.bus.crew.ctx, r.bus.store) // An outage, however long, is no reason to lose a result.
+	}
 	if err == nil {
 		return true
 	}

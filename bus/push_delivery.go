@@ -105,7 +105,7 @@ func (p *pushes) sweep(ctx context.Context) {
 		var err error
 		at, stored := b.index.find(id)
 		switch {
-		case !stored && time.Since(time.Unix(0, hooks.Created)) > 2*storePatience:
+		case !stored && time.Since(time.Unix(0, hooks.Created)) > 4*b.options.Timers.Lease:
 			err = p.remove(ctx, id)
 		case !hooks.owed(at.seq) || b.options.Push == nil:
 		case hooks.Poster == b.self:

@@ -217,6 +217,7 @@ func (b *Bus) Activity(ctx context.Context, call *task.Call) iter.Seq2[*task.Tas
 	}
 }
 
+// detached returns a copy that shares no bytes with t.
 func detached(t *task.Task) *task.Task {
 	var w rawjson.Writer
 	t.Write(&w)

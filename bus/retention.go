@@ -53,7 +53,7 @@ func (b *Bus) evict(ctx context.Context) error {
 	// recent writes, which may be the start of a log that the index has yet to see.
 	var upTo uint64
 	for _, at := range logs {
-		if time.Since(time.Unix(0, at.changed)) > storePatience {
+		if time.Since(time.Unix(0, at.changed)) > 2*b.options.Timers.Lease {
 			upTo = max(upTo, min(at.seq+1, floor))
 		}
 	}
@@ -164,4 +164,30 @@ func (x *index) cutoffFor(bytes int64) (cutoff int64) {
 		}
 	}
 	return cutoff
+}
+
+// forgetIfEvicted is for a task that the index has as unfinished, and whose log
+// cannot be read: it may have ended and gone while this bridge was cut off.
+func (b *Bus) forgetIfEvicted(ctx context.Context, h *head) error {
+	s := b.store
+	tasks, err := s.js.Stream(ctx, s.tasks.name)
+	if err != nil {
+		return err
+	}
+	info, err := tasks.Info(ctx, jetstream.WithSubjectFilter(s.subjectOf(h.ID)+"log"))
+	if err != nil || len(info.State.Subjects) > 0 {
+		return err
+	}
+	x := b.index
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.unfinished[h.ID] == h {
+		e := x.entries[h.ID]
+		x.count(h, -1)
+		delete(x.unfinished, h.ID)
+		x.unshelve(e)
+		x.drop(e)
+		x.wakeFollowers(h.ID)
+	}
+	return nil
 }

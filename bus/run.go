@@ -110,7 +110,7 @@ func timedOut(s scope) *task.Error {
 	return task.Errorf(task.Timeout, "%s %q did not finish before the deadline, and the call was cancelled; raise its timeout if it needs longer", s.kind, s.upstream)
 }
 
-// discard ends a run that never got as far as the upstream.
+// discard takes the run off the bridge, with no word to its callers.
 func (r *run) discard() {
 	r.over = true
 	stopTimer(r.deadline)

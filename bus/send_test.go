@@ -110,7 +110,7 @@ func TestUpstreamErrorIsReturnedOrFailsTheKeptTask(t *testing.T) {
 			}
 			return failure
 		}))
-		if got := refused(t, r.front, say("", task.Delivery{}), task.InvalidParams); !reflect.DeepEqual(got, failure) {
+		if got := refused(t, r.front, say("", task.Delivery{}), task.InvalidParams); !reflect.DeepEqual(&got, failure) {
 			t.Fatalf("got %+v", got)
 		}
 		failed := run(t, r.front, say("", task.Delivery{Stream: true}))

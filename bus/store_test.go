@@ -260,3 +260,35 @@ func TestPushOutlivesARestartAndItsSecretsAreSealed(t *testing.T) {
 		equal(t, "credentials", config.Credentials, "hunter2")
 	}
 }
+
+func TestOldLogsAndTheirPushConfigsLeaveTheStreams(t *testing.T) {
+	t.Parallel()
+	options := bus.Options{URL: startNATS(t, server.Options{}).ClientURL(), Retention: 1500 * time.Millisecond, Timers: bus.Timers{Lease: 600 * time.Millisecond}}
+	options.Push = func(context.Context, *task.PushConfig, task.Event) error { return nil }
+	b, js := open(t, options), jetStreamOf(t, options.URL)
+	rig{b, b}.work(t, task.KindServer, byText(nil))
+	var waiting *task.Task
+	for i := range 10 {
+		request := say("x", task.Delivery{Stream: true})
+		request.Push = &task.PushConfig{URL: "hook"}
+		if run(t, b, request); i == 5 {
+			waiting = run(t, b, say("ask", task.Delivery{}))
+		}
+	}
+	for _, name := range []string{"bridge_tasks", "KV_bridge_state"} { // The question stays, and the secret.
+		eventually(t, name+" has one message", func() bool { return must(js.Stream(t.Context(), name))(t).CachedInfo().State.Msgs == 1 })
+	}
+	equal(t, "history", historyOf(run(t, b, answer(waiting, "this"))), "ask|which?|this")
+}
+
+func TestTaskWhoseLogHasGoneIsForgotten(t *testing.T) {
+	t.Parallel()
+	options := bus.Options{URL: startNATS(t, server.Options{}).ClientURL(), AnswerDeadline: time.Second, Timers: quick}
+	b := open(t, options)
+	rig{b, b}.work(t, task.KindServer, newAgent(askThenEcho))
+	run(t, b, say("go", task.Delivery{}))
+	if err := must(jetStreamOf(t, options.URL).Stream(t.Context(), "bridge_tasks"))(t).Purge(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "it is not counted", func() bool { return must(b.List(t.Context(), &task.ListRequest{Call: alice}))(t).Total == 0 })
+}

@@ -70,6 +70,8 @@ func (b *Bus) sweep(ctx context.Context) {
 func (b *Bus) attend(ctx context.Context, h *head, w *Worker, late bool) error {
 	l, err := b.store.load(ctx, place{seq: h.seq})
 	switch {
+	case errors.Is(err, errEvicted):
+		return b.forgetIfEvicted(ctx, h)
 	case err != nil:
 		return err
 	case h.State.Interrupted():
