@@ -170,7 +170,7 @@ func TestCallOfASilentFrontIsCancelled(t *testing.T) {
 	call := inBackground(r.front.Send(t.Context(), say("go", task.Delivery{HangUpCancels: true})))
 	receive(t, g.entered)
 	v.shut(t)
-	receive(t, g.stopped)
+	_ = receive(t, g.stopped)
 	wantCode(t, receive(t, call).err, task.OutcomeUnknown)
 }
 
@@ -187,7 +187,7 @@ func TestDrainLetsCallsFinishAndHandsKeptTasksOver(t *testing.T) {
 
 	drained := make(chan error)
 	go func() { drained <- r.back.Drain(t.Context()) }()
-	receive(t, g.stopped)
+	_ = receive(t, g.stopped)
 	refused(t, r.front, say("new", task.Delivery{}), task.Unavailable)
 	rig{r.front, r.front}.work(t, task.KindAgent, byText(g))
 	equal(t, "handed over", textOf(must(fold(stream))(t)), "followed 7")

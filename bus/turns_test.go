@@ -226,7 +226,7 @@ func TestHangUpCancelsOnlyWhatNobodyCanComeBackFor(t *testing.T) {
 				receive(t, g.entered)
 				cancel(c.cause)
 				wantCode(t, receive(t, call).err, task.Abandoned)
-				receive(t, g.stopped)
+				_ = receive(t, g.stopped)
 			})
 		})
 	}
