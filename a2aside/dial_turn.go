@@ -42,6 +42,10 @@ type taskMark struct {
 	Answered          bool       // the agent may show it still, but it is not being asked
 }
 
+// CheckpointOf returns the checkpoint by which a [Client] takes up a task that
+// is known only by the agent's id for it.
+func CheckpointOf(taskID string) jsontext.Value { return (&taskMark{TaskID: taskID}).checkpoint() }
+
 func readTaskMark(checkpoint jsontext.Value) taskMark {
 	var m taskMark
 	r := rawjson.NewReader(checkpoint)

@@ -28,23 +28,30 @@ func soleField(form jsontext.Value) (name string, field jsontext.Value) {
 // contentFromText reads plain text as the content of a form, or returns nil.
 func contentFromText(form jsontext.Value, text string) jsontext.Value {
 	name, field := soleField(form)
-	yes, isYesOrNo := yesOrNo(text)
-	value := jsontext.Value(rawjson.Quote(text))
-	switch kind := rawjson.GetString(field, "type"); {
+	switch yes, _ := yesOrNo(text); {
 	case name == "" && yes:
 		return emptyObject()
 	case name == "" || text == "":
 		return nil
-	case choiceNamed(field, text) != nil:
-		value = choiceNamed(field, text)
-	case kind == "boolean" && isYesOrNo:
-		value = fmt.Append(nil, yes)
-	case (kind == "integer" || kind == "number" || kind == "array") && rawjson.Check([]byte(text), 0) == nil:
-		value = jsontext.Value(text)
-	case kind == "array":
-		value = choicesNamed(rawjson.Get(field, "items"), text)
 	}
-	return rawjson.Set(nil, name, value)
+	return rawjson.Set(nil, name, FieldValue(field, text))
+}
+
+// FieldValue reads what a person wrote as the value of a field with a schema.
+// What the field has no other use for stays a string, for its check to refuse.
+func FieldValue(field jsontext.Value, text string) jsontext.Value {
+	yes, isYesOrNo := yesOrNo(text)
+	switch kind := rawjson.GetString(field, "type"); {
+	case choiceNamed(field, text) != nil:
+		return choiceNamed(field, text)
+	case kind == "boolean" && isYesOrNo:
+		return fmt.Append(nil, yes)
+	case (kind == "integer" || kind == "number" || kind == "array") && rawjson.Check([]byte(text), 0) == nil:
+		return jsontext.Value(text)
+	case kind == "array":
+		return choicesNamed(rawjson.Get(field, "items"), text)
+	}
+	return jsontext.Value(rawjson.Quote(text))
 }
 
 // choiceNamed returns the one of a field's choices that text names, by value
