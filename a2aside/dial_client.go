@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/task"
 )
@@ -92,7 +93,7 @@ type Client struct {
 
 	life       context.Context
 	end        context.CancelFunc
-	background *runners
+	background *crew.Crew
 }
 
 var _ task.Agent = (*Client)(nil)
@@ -110,7 +111,7 @@ func NewClient(options ClientOptions) *Client {
 	life, end := context.WithCancel(context.Background())
 	return &Client{
 		options: options, connecting: make(chan struct{}, 1), suspect: make(chan struct{}, 1),
-		life: life, end: end, background: newRunners(),
+		life: life, end: end, background: crew.New(),
 	}
 }
 
@@ -118,7 +119,7 @@ func NewClient(options ClientOptions) *Client {
 // a cancel that is under way gets a moment to arrive.
 func (c *Client) Close() {
 	overdue := time.AfterFunc(lingerTimeout, c.end)
-	c.background.stop()
+	c.background.Stop()
 	overdue.Stop()
 	c.end()
 

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
 
+	"mcp-a2a-bridge/internal/httpcall"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/sse"
@@ -36,14 +36,7 @@ const mediaTypeSSE = "text/event-stream"
 
 func (h *httpWire) open(ctx context.Context, call *wireCall) (wireReplies, error) {
 	response, err := h.do(ctx, call)
-	if closedWhileIdle(err) {
-		call.leaving.Store(false)
-		response, err = h.do(ctx, call)
-	}
 	if err != nil {
-		if withURL, ok := errors.AsType[*url.Error](err); ok {
-			err = withURL.Err // Its URL may hold a key.
-		}
 		if !call.leaving.Load() {
 			return nil, notReached(h.shown, err)
 		}
@@ -54,7 +47,7 @@ func (h *httpWire) open(ctx context.Context, call *wireCall) (wireReplies, error
 		return nil, httpRefusal(response, h.shown)
 	}
 	replies := &httpReplies{wire: h, call: call, response: response}
-	if strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), mediaTypeSSE) {
+	if httpcall.IsEventStream(response) {
 		replies.events = sse.NewReader(response.Body, h.limits.bytes)
 	}
 	return replies, nil
@@ -70,19 +63,8 @@ func (h *httpWire) do(ctx context.Context, call *wireCall) (*http.Response, erro
 	call.setHeaders(request.Header)
 	if body != nil {
 		request.Header["Content-Type"] = []string{"application/json"}
-		// With GetBody net/http follows a 307, and tries another connection
-		// when it could write nothing. It repeats a POST in no other case.
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { call.leaving.Store(true) }}
-	return h.client.Do(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
-}
-
-// closedWhileIdle reports net/http's error, which it does not export, for a
-// pooled connection that the server had closed before the request was written.
-func closedWhileIdle(err error) bool {
-	return err != nil && strings.HasSuffix(err.Error(), "http: server closed idle connection")
+	return httpcall.Do(ctx, h.client, &request, body, &call.leaving)
 }
 
 // httpRefusal reads a response whose status is not a success.

@@ -124,7 +124,7 @@ func (t *turn) open(ctx context.Context, call *wireCall) opening {
 	client, from, nameless := t.client, *t.call, t.mark.TaskID == ""
 	callCtx, hangUp := context.WithCancel(client.life)
 	result := make(chan opening)
-	started := client.background.run(func() {
+	started := client.background.Start(func() {
 		opened := opening{hangUp: hangUp}
 		opened.replies, opened.first, opened.err = client.begin(callCtx, &from, call)
 		if opened.err != nil {
@@ -145,7 +145,7 @@ func (t *turn) open(ctx context.Context, call *wireCall) opening {
 		if ctx.Err() == nil {
 			return opened
 		}
-		if dismiss := func() { client.dismiss(opened, &from, nameless) }; !client.background.run(dismiss) {
+		if dismiss := func() { client.dismiss(opened, &from, nameless) }; !client.background.Start(dismiss) {
 			dismiss()
 		}
 	case <-ctx.Done():

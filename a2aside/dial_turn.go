@@ -100,7 +100,7 @@ func (t *turn) finish(ctx context.Context, err error) {
 	}
 	if code := task.CodeOf(err); ctx.Err() == nil && (code == task.TooLarge || code == task.InvalidAgentResponse) && t.named {
 		client, from, taskID := t.client, *t.call, t.mark.TaskID
-		client.background.run(func() { client.cancelOrphan(&from, taskID) })
+		client.background.Start(func() { client.cancelOrphan(&from, taskID) })
 	}
 	t.yield(task.Event{}, t.client.failure(ctx, err))
 }
@@ -159,7 +159,7 @@ func (t *turn) release(opened opening, ending bool) {
 			_, err = opened.replies.next()
 		}
 	}
-	if !ending || !t.client.background.run(drain) {
+	if !ending || !t.client.background.Start(drain) {
 		hangUp()
 	}
 }

@@ -263,7 +263,7 @@ func TestDialCloseEndsCallsAndLeavesNoGoroutine(t *testing.T) {
 	if err := pprof.Lookup("goroutine").WriteTo(&stacks, 1); err != nil {
 		t.Fatal(err)
 	}
-	for _, ours := range []string{"(*runners).serve", "(*wsClientConn).read"} {
+	for _, ours := range []string{"(*crew.Crew).serve", "(*wsClientConn).read"} {
 		if strings.Contains(stacks.String(), ours) {
 			t.Errorf("%s is still running", ours)
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/task"
 )
 
@@ -32,7 +33,10 @@ type Bus struct {
 	embedded *embeddedServer // nil on an outside server
 	conn     *nats.Conn
 
-	crew    *crew
+	life context.Context // ends when the bus closes
+	end  context.CancelFunc
+	crew *crew.Crew
+
 	link    *link
 	store   *store
 	index   *index
@@ -64,11 +68,13 @@ func Open(ctx context.Context, options Options) (*Bus, error) {
 	}
 	b := &Bus{
 		options: options, logger: options.Logger, self: nodeID(rand.Uint64() | 1),
-		crew: newCrew(), sweepNow: newSignal(),
+		crew: crew.New(), sweepNow: newSignal(),
 		workers: map[string]*Worker{}, runs: map[uuid.UUID]*run{},
 	}
+	b.life, b.end = context.WithCancel(context.Background())
 	if err := b.open(ctx); err != nil {
-		b.crew.stop()
+		b.end()
+		b.crew.Stop()
 		b.disconnect()
 		return nil, err
 	}
@@ -97,9 +103,9 @@ func (b *Bus) open(ctx context.Context) (err error) {
 			return fmt.Errorf("joining the bus: %w", err)
 		}
 	}
-	b.crew.start(b.journal.writeBehind)
-	b.crew.start(b.sweepAlways)
-	b.crew.start(b.evictAlways)
+	b.crew.Start(b.journal.writeBehind)
+	b.crew.Start(b.sweepAlways)
+	b.crew.Start(b.evictAlways)
 	return nil
 }
 
@@ -170,12 +176,12 @@ func (b *Bus) Close() (err error) {
 			w.retire(true)
 		}
 		b.link.deafen()
-		b.crew.cancel()
+		b.end()
 		for _, r := range b.runsOf(nil) {
 			r.abandon()
 		}
 		b.link.close()
-		b.crew.stop()
+		b.crew.Stop()
 		if b.Connected() {
 			ctx, cancel := context.WithTimeout(context.Background(), storePatience)
 			defer cancel()

@@ -87,7 +87,7 @@ func (l *link) servePull(f frame, to string) {
 		piece = l.pieceAt(c.request.Bytes, f.size)
 	}
 	l.mu.Unlock()
-	l.bus.crew.start(func() { l.publish(to, piece) })
+	l.bus.crew.Start(func() { l.publish(to, piece) })
 }
 
 // offer never waits: there is room for the one reply asked for, and for bad news.

@@ -55,7 +55,7 @@ func (b *Bus) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) {
 }
 
 func (b *Bus) cancelQuietly(ref *task.Ref) {
-	if _, err := b.Cancel(b.crew.ctx, ref); err != nil {
+	if _, err := b.Cancel(b.life, ref); err != nil {
 		b.logger.Debug("could not cancel a task", "task", ref.ID, "error", err)
 	}
 }
@@ -71,7 +71,7 @@ func (b *Bus) serveCancel(rep *reply, q *request) error {
 			return nil
 		}
 		var owner nodeID
-		err := b.cancelStored(b.crew.ctx, q, func(l *taskLog) bool {
+		err := b.cancelStored(b.life, q, func(l *taskLog) bool {
 			owner = l.head.Owner
 			return !l.head.State.AtRest() && (owner != b.self && b.members.lives(owner) || b.runOf(id) != nil)
 		})
@@ -142,7 +142,7 @@ func (b *Bus) endStored(ctx context.Context, l *taskLog, status task.Status, met
 // cancel cancels a task upstream. It returns the task if the upstream says how
 // it ended, and an error only if the upstream refuses.
 func (w *Worker) cancel(ref *task.Ref) (*task.Task, error) {
-	ctx, cancel := context.WithTimeout(w.bus.crew.ctx, cancelTimeout)
+	ctx, cancel := context.WithTimeout(w.bus.life, cancelTimeout)
 	defer cancel()
 	outcome, err := w.upstream.Agent.Cancel(ctx, ref)
 	switch {

@@ -254,15 +254,15 @@ func (c *catalog) cardOf(node nodeID, o offer) *agentcard.Card {
 		return card
 	}
 	c.cards[o.Card] = nil
-	c.bus.crew.start(func() {
+	c.bus.crew.Start(func() {
 		card := new(agentcard.Card)
-		value, err := c.bus.askNode(c.bus.crew.ctx, node, &request{op: opCard, Request: task.Request{Call: task.Call{Upstream: o.Name}}})
+		value, err := c.bus.askNode(c.bus.life, node, &request{op: opCard, Request: task.Request{Call: task.Call{Upstream: o.Name}}})
 		if err == nil {
 			err = unmarshal(value, card)
 		}
 		if err == nil {
 			c.change(func() { c.cards[o.Card] = card })
-		} else if pause(c.bus.crew.ctx, c.bus.options.Timers.tick(), nil) {
+		} else if pause(c.bus.life, c.bus.options.Timers.tick(), nil) {
 			c.change(func() { delete(c.cards, o.Card) })
 		}
 	})

@@ -149,7 +149,7 @@ func (r *run) stake(key claimKey) error {
 	}
 	// A later turn needs no more: its claim is synced with the change to working.
 	if !r.log.kept() && isDestructive(r.worker.health.Load().card, r.log.call.Skill) {
-		held, err := b.store.syncClaim(b.crew.ctx, key, mine)
+		held, err := b.store.syncClaim(b.life, key, mine)
 		if err == nil && held != mine {
 			err = &claimedElsewhere{held}
 		}
@@ -175,7 +175,7 @@ func (r *run) unstake() {
 	b, h := r.bus, &r.log.head
 	r.claimed, h.Released = false, true
 	if r.claimSynced {
-		_, err := persist(b.crew.ctx, func(ctx context.Context) (struct{}, error) {
+		_, err := persist(b.life, func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, b.store.claims.Delete(ctx, hex.EncodeToString(h.Claim[:]))
 		})
 		if err != nil {
@@ -208,7 +208,7 @@ func (b *Bus) joinEarlier(rep *reply, q *request, key claimKey) bool {
 
 // joinStored is for a first task that is not running on this bridge.
 func (b *Bus) joinStored(rep *reply, q *request, held claim) {
-	ctx, id := b.crew.ctx, held.task.String()
+	ctx, id := b.life, held.task.String()
 	_, err := b.locate(ctx, &task.Call{Caller: task.Caller{Operator: true}}, id)
 	switch {
 	case err == nil:

@@ -97,7 +97,7 @@ func (j *journal) addFinished(l *taskLog) {
 	behind := j.bytes > journalBacklog
 	j.mu.Unlock()
 	if behind {
-		_ = j.flush(j.bus.crew.ctx) // The batch stays queued, and new work is refused meanwhile.
+		_ = j.flush(j.bus.life) // The batch stays queued, and new work is refused meanwhile.
 	}
 }
 
@@ -113,7 +113,7 @@ func (b *batch) put(entry journalEntry) {
 }
 
 func (j *journal) writeBehind() {
-	ctx, timers := j.bus.crew.ctx, j.bus.options.Timers
+	ctx, timers := j.bus.life, j.bus.options.Timers
 	for {
 		select {
 		case <-j.pending:

@@ -89,22 +89,22 @@ func (l *link) listen() error {
 		}
 		l.subscriptions = append(l.subscriptions, subscription)
 	}
-	crew := l.bus.crew
-	crew.start(func() {
+	b := l.bus
+	b.crew.Start(func() {
 		for message := range l.inbox {
 			if message != nil {
 				l.dispatch(message)
-			} else if crew.ctx.Err() != nil {
+			} else if b.life.Err() != nil {
 				return
 			} else {
 				l.checkPeers()
 			}
 		}
 	})
-	crew.start(func() {
+	b.crew.Start(func() {
 		// Ticks queue behind messages, so a busy bridge does not take others for dead.
 		for alive := true; alive; l.inbox <- nil {
-			alive = pause(crew.ctx, l.bus.options.Timers.tick(), nil)
+			alive = pause(b.life, l.bus.options.Timers.tick(), nil)
 		}
 	})
 	return nil
@@ -126,7 +126,7 @@ func (l *link) dispatch(message *nats.Msg) {
 	switch f.kind {
 	case frameRequest:
 		if r, open := l.accept(f); open {
-			l.bus.crew.start(func() { l.bus.serve(r, f) })
+			l.bus.crew.Start(func() { l.bus.serve(r, f) })
 		} else {
 			r.moved(0)
 		}
@@ -139,7 +139,7 @@ func (l *link) dispatch(message *nats.Msg) {
 		r := l.replies[replyKey{f.from, f.call}]
 		l.mu.Unlock()
 		if r != nil {
-			l.bus.crew.start(func() { r.handle(f, message.Reply) })
+			l.bus.crew.Start(func() { r.handle(f, message.Reply) })
 		}
 	case frameChange:
 		l.bus.catalog.hearChange(f.body)
@@ -226,7 +226,7 @@ func (l *link) checkPeers() {
 	}
 	l.mu.Unlock()
 	for _, r := range silent {
-		l.bus.crew.start(func() { r.hangUp(0) })
+		l.bus.crew.Start(func() { r.hangUp(0) })
 	}
 }
 

@@ -67,8 +67,8 @@ func (m *members) join(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	b.crew.start(func() {
-		for ctx, tick := b.crew.ctx, b.options.Timers.tick(); pause(ctx, tick, m.changed); {
+	b.crew.Start(func() {
+		for ctx, tick := b.life, b.options.Timers.tick(); pause(ctx, tick, m.changed); {
 			bounded, cancel := context.WithTimeout(ctx, 2*tick)
 			if _, err := m.renew(bounded); err == nil {
 				m.expire(bounded)
@@ -84,12 +84,12 @@ func (m *members) join(ctx context.Context) error {
 // watchBucket passes on a bucket's values before it returns, and its changes
 // until the bus closes.
 func (b *Bus) watchBucket(ctx context.Context, bucket jetstream.KeyValue, keys string, hear func(jetstream.KeyValueEntry)) error {
-	watcher, err := persist(ctx, func(context.Context) (jetstream.KeyWatcher, error) { return bucket.Watch(b.crew.ctx, keys) })
+	watcher, err := persist(ctx, func(context.Context) (jetstream.KeyWatcher, error) { return bucket.Watch(b.life, keys) })
 	if err != nil {
 		return err
 	}
 	current := make(chan struct{})
-	b.crew.start(func() {
+	b.crew.Start(func() {
 		for entry := range watcher.Updates() {
 			if entry == nil {
 				close(current)

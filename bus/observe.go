@@ -146,14 +146,14 @@ func (r *run) changeStatus(status task.Status, metadata jsontext.Value) {
 // commit syncs what has changed. If it cannot, the run is over, and the task is
 // another worker's or will be taken up again.
 func (r *run) commit() bool {
-	err := r.log.commit(r.bus.crew.ctx, r.bus.store)
-	for err != nil && !r.bus.Connected() && r.bus.crew.ctx.Err() == nil {
-		err = r.log.commit(r.bus.crew.ctx, r.bus.store) // An outage, however long, is no reason to lose a result.
+	err := r.log.commit(r.bus.life, r.bus.store)
+	for err != nil && !r.bus.Connected() && r.bus.life.Err() == nil {
+		err = r.log.commit(r.bus.life, r.bus.store) // An outage, however long, is no reason to lose a result.
 	}
 	if err == nil {
 		return true
 	}
-	if !errors.Is(err, errFenced) && r.bus.crew.ctx.Err() == nil {
+	if !errors.Is(err, errFenced) && r.bus.life.Err() == nil {
 		r.bus.logger.Error("could not store a task", "upstream", r.log.head.Upstream, "task", r.log.task.ID, "error", err)
 	}
 	r.leave()
@@ -188,7 +188,7 @@ func (r *run) keep() bool {
 	if l.nameContext(); !r.heard {
 		l.setStatus(task.Status{State: task.Working}, nil)
 	}
-	if err := l.commit(r.bus.crew.ctx, r.bus.store); err != nil {
+	if err := l.commit(r.bus.life, r.bus.store); err != nil {
 		r.bus.logger.Error("could not store a task; its caller has to wait for the end", "upstream", l.head.Upstream, "error", err)
 		r.unkeepable = true
 	}
@@ -223,7 +223,7 @@ func (r *run) settle(status task.Status, metadata jsontext.Value, bare bool) {
 			return
 		}
 	case synced:
-		if err := l.commit(b.crew.ctx, b.store); err != nil && status.State.Interrupted() {
+		if err := l.commit(b.life, b.store); err != nil && status.State.Interrupted() {
 			r.end(func(c *caller) {
 				c.reply.fail(task.Errorf(task.OutcomeUnknown, "%q asked a question, but %v", l.head.Upstream, err))
 			})

@@ -38,8 +38,8 @@ func (p *pushes) deliverDue(id uuid.UUID) {
 			continue
 		}
 		p.posting[key] = true
-		b.crew.start(func() {
-			err := p.deliver(b.crew.ctx, key, hook.Posted, at)
+		b.crew.Start(func() {
+			err := p.deliver(b.life, key, hook.Posted, at)
 			p.mu.Lock()
 			delete(p.posting, key)
 			p.mu.Unlock()

@@ -125,7 +125,7 @@ func (b *Bus) follow(ctx context.Context, l *taskLog, done func(task.State) bool
 			case <-changed:
 			case <-ctx.Done():
 				return context.Cause(ctx)
-			case <-b.crew.ctx.Done():
+			case <-b.life.Done():
 				return errClosed
 			}
 		case at.bytes-l.head.Bytes > int64(b.options.MaxBacklog):
@@ -192,7 +192,7 @@ func (b *Bus) stepsAfter(ctx context.Context, after uint64, at place) ([]task.St
 // state changes.
 func (b *Bus) Activity(ctx context.Context, call *task.Call) iter.Seq2[*task.Task, error] {
 	return func(yield func(*task.Task, error) bool) {
-		if err := b.index.awaitLoaded(ctx, b.crew.ctx); err != nil {
+		if err := b.index.awaitLoaded(ctx, b.life); err != nil {
 			yield(nil, task.AsError(err))
 			return
 		}
@@ -209,7 +209,7 @@ func (b *Bus) Activity(ctx context.Context, call *task.Call) iter.Seq2[*task.Tas
 				}
 			case <-ctx.Done():
 				return
-			case <-b.crew.ctx.Done():
+			case <-b.life.Done():
 				yield(nil, errClosed)
 				return
 			}

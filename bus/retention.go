@@ -16,7 +16,7 @@ const diskReserve = 128 << 20
 // evictAlways removes finished tasks that are too old, or that there is no room
 // for. NATS itself trims the journal; the index only follows it there.
 func (b *Bus) evictAlways() {
-	ctx, tick := b.crew.ctx, b.options.Timers.tick()
+	ctx, tick := b.life, b.options.Timers.tick()
 	if b.index.awaitLoaded(ctx, ctx) != nil {
 		return
 	}

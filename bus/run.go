@@ -54,7 +54,7 @@ func (w *Worker) newRun() *run {
 func (b *Bus) register(r *run) error {
 	for id := r.log.head.ID; ; {
 		b.mu.Lock()
-		other, closed := b.runs[id], b.crew.ctx.Err() != nil
+		other, closed := b.runs[id], b.life.Err() != nil
 		if other == nil && !closed {
 			b.runs[id] = r
 		}

@@ -102,7 +102,7 @@ func (t *turn) resume(ctx context.Context, id string) error {
 	b, q := t.bus, &t.q
 	defer func() {
 		if howLeft(ctx, true) == hangUpCancels {
-			b.crew.start(func() { b.cancelQuietly(&task.Ref{Call: q.Call, ID: id}) })
+			b.crew.Start(func() { b.cancelQuietly(&task.Ref{Call: q.Call, ID: id}) })
 		}
 	}()
 	l, err := b.load(ctx, &q.Call, id)

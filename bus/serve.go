@@ -10,7 +10,7 @@ import (
 
 // serve answers one request from a front.
 func (b *Bus) serve(rep *reply, f frame) {
-	body, err := b.link.unpack(b.crew.ctx, f, framePullRequest)
+	body, err := b.link.unpack(b.life, f, framePullRequest)
 	if err != nil {
 		rep.fail(task.Errorf(task.Unavailable, "the request did not cross the bus whole (%v); nothing ran, so try again", err))
 		return
@@ -29,7 +29,7 @@ func (b *Bus) serve(rep *reply, f frame) {
 func (b *Bus) route(rep *reply, q *request) error {
 	switch q.op {
 	case opFlush:
-		if err := b.journal.flush(b.crew.ctx); err != nil {
+		if err := b.journal.flush(b.life); err != nil {
 			return err
 		}
 		rep.result(marshal(b.journal.written.Load()))
@@ -85,7 +85,7 @@ func (w *Worker) serveSend(rep *reply, q *request) error {
 	b := w.bus
 	var key claimKey
 	if mayBeResent(&q.Request, w.upstream.Kind) {
-		if err := b.index.awaitLoaded(b.crew.ctx, b.crew.ctx); err != nil {
+		if err := b.index.awaitLoaded(b.life, b.life); err != nil {
 			return err
 		}
 		if key = claimKeyOf(&q.Request); b.joinEarlier(rep, q, key) {

@@ -60,7 +60,7 @@ func (r *run) beginTask(q *request) error {
 }
 
 func (r *run) loadLaterTurn(q *request) error {
-	l, err := r.bus.loadWaiting(r.bus.crew.ctx, &q.Request)
+	l, err := r.bus.loadWaiting(r.bus.life, &q.Request)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (r *run) loadLaterTurn(q *request) error {
 func (r *run) open(c *caller, q *request) error {
 	b, l, w := r.bus, &r.log, r.worker
 	if q.Push != nil {
-		if _, err := b.pushes.set(b.crew.ctx, l.head.ID, l.head.seq, q.Push); err != nil {
+		if _, err := b.pushes.set(b.life, l.head.ID, l.head.seq, q.Push); err != nil {
 			return err
 		}
 		r.pushed = true
@@ -97,13 +97,13 @@ func (r *run) open(c *caller, q *request) error {
 	case r.before != nil:
 		// Of two answers at once, only one gets past this.
 		l.setStatus(task.Status{State: task.Working}, nil)
-		if err := l.commit(b.crew.ctx, b.store); errors.Is(err, errFenced) {
+		if err := l.commit(b.life, b.store); errors.Is(err, errFenced) {
 			return notWaiting(l.task.ID)
 		} else if err != nil {
 			return err
 		}
 	case w.upstream.Kind == task.KindServer && (c.wantsTaskNow() || r.pushed):
-		if err := l.commit(b.crew.ctx, b.store); err != nil {
+		if err := l.commit(b.life, b.store); err != nil {
 			return err
 		}
 		if c.wantsTaskNow() {
@@ -167,7 +167,7 @@ func (l *taskLog) learnContext(id string) {
 // agentContextOf returns the agent's own id for a stand-in, from a stored task
 // of that context; "" if none has it.
 func (b *Bus) agentContextOf(call *task.Call, standIn string) string {
-	ctx, cancel := context.WithTimeout(b.crew.ctx, storePatience)
+	ctx, cancel := context.WithTimeout(b.life, storePatience)
 	defer cancel()
 	if b.catchUpAll(ctx) != nil {
 		return ""

@@ -13,7 +13,7 @@ import (
 // sweepAlways takes up the tasks that dead workers have left, and ends those
 // that are past their deadline. Any bridge may; the first write wins.
 func (b *Bus) sweepAlways() {
-	ctx := b.crew.ctx
+	ctx := b.life
 	if b.index.awaitLoaded(ctx, ctx) != nil {
 		return
 	}
@@ -99,12 +99,12 @@ func (w *Worker) takeOver(l *taskLog) error {
 		w.leave()
 		return errFenced
 	}
-	if err := r.log.commit(b.crew.ctx, b.store); err != nil {
+	if err := r.log.commit(b.life, b.store); err != nil {
 		r.discard()
 		w.leave()
 		return err
 	}
 	r.arm()
-	b.crew.start(r.drive)
+	b.crew.Start(r.drive)
 	return nil
 }

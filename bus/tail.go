@@ -81,10 +81,10 @@ func (s *store) tail(ctx context.Context) error {
 		stopTasks()
 		return err
 	}
-	b.crew.start(func() {
+	b.crew.Start(func() {
 		defer stopTasks()
 		defer stopRecent()
-		ctx := b.crew.ctx
+		ctx := b.life
 		if s.tasks.read.await(ctx, tasksEnd) == nil && s.recent.read.await(ctx, recentEnd) == nil {
 			b.index.markLoaded()
 		}
@@ -137,7 +137,7 @@ const minHeartbeat = 500 * time.Millisecond
 
 // catchUp waits until the index has every synced record written before the call.
 func (b *Bus) catchUp(ctx context.Context) error {
-	if err := b.index.awaitLoaded(ctx, b.crew.ctx); err != nil || !b.shared() {
+	if err := b.index.awaitLoaded(ctx, b.life); err != nil || !b.shared() {
 		return err
 	}
 	state, err := b.store.stateOf(ctx, b.store.tasks)

@@ -77,7 +77,7 @@ func (b *Bus) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq2[tas
 				changes, err = w.take()
 			case <-ctx.Done():
 				return
-			case <-b.crew.ctx.Done():
+			case <-b.life.Done():
 				err = errClosed
 			}
 		}
@@ -106,7 +106,7 @@ func (b *Bus) startWatch(ctx context.Context, watch *task.WatchRequest, w *watch
 	if err != nil {
 		return err
 	}
-	b.crew.start(func() {
+	b.crew.Start(func() {
 		defer c.close(0)
 		for {
 			next, err := c.nextOrError(ctx)

@@ -54,14 +54,14 @@ func (b *Bus) Work(upstream Upstream) (*Worker, error) {
 	mac := hmac.New(sha256.New, b.store.secret)
 	mac.Write([]byte(upstream.Fingerprint))
 	w := &Worker{bus: b, upstream: upstream, fingerprint: hex.EncodeToString(mac.Sum(nil)[:16]), retryNow: newSignal(), idle: newSignal()}
-	w.life, w.end = context.WithCancel(b.crew.ctx)
+	w.life, w.end = context.WithCancel(b.life)
 	w.taking, w.stopTaking = context.WithCancel(w.life)
 	w.health.Store(&health{next: make(chan struct{})})
 	if err := w.enlist(); err != nil {
 		w.end()
 		return nil, err
 	}
-	b.crew.start(w.stayConnected)
+	b.crew.Start(w.stayConnected)
 	return w, nil
 }
 
@@ -134,7 +134,7 @@ func (w *Worker) drain(ctx context.Context, leaving bool) error {
 	defer w.end()
 	w.retire(leaving)
 	b := w.bus
-	for ctx.Err() == nil && b.crew.ctx.Err() == nil {
+	for ctx.Err() == nil && b.life.Err() == nil {
 		if w.awaitIdle(ctx, b.options.Timers.Handover) {
 			return nil
 		}
@@ -144,7 +144,7 @@ func (w *Worker) drain(ctx context.Context, leaving bool) error {
 	}
 	stopped := w.handOver(true)
 	w.end()
-	if w.awaitIdle(b.crew.ctx, b.options.Timers.Handover); stopped > 0 {
+	if w.awaitIdle(b.life, b.options.Timers.Handover); stopped > 0 {
 		return fmt.Errorf("%s %q: stopped %d calls that were still running when the time to drain was up", w.upstream.Kind, w.upstream.Name, stopped)
 	}
 	return nil
@@ -169,7 +169,7 @@ func (w *Worker) handOver(must bool) (stopped int32) {
 func (w *Worker) awaitIdle(ctx context.Context, wait time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	defer context.AfterFunc(w.bus.crew.ctx, cancel)()
+	defer context.AfterFunc(w.bus.life, cancel)()
 	for {
 		w.mu.Lock()
 		idle := w.busy == 0

@@ -3,16 +3,15 @@ package mcpside
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"mcp-a2a-bridge/internal/httpcall"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/task"
 )
@@ -43,45 +42,21 @@ func (e serverEndpoint) String() string {
 
 // do makes an HTTP request. Its error says whether the request can have arrived.
 func (e serverEndpoint) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	var connected atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { connected.Store(false) }, // net/http only tries again when it may.
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
-	for retried := false; ; retried = true {
-		request := (&http.Request{Method: method, URL: e.url, Host: e.url.Host, Header: header}).WithContext(traced)
-		if body != nil {
-			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-			request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		}
-		response, err := e.client.options.HTTP.Do(request)
-		if err == nil {
-			return response, nil
-		}
-		if withURL, ok := errors.AsType[*url.Error](err); ok {
-			err = withURL.Err
-		}
-		// This error, which net/http does not export, means that the connection
-		// was found closed before the request was put on it.
-		closedIdle := strings.HasSuffix(err.Error(), "server closed idle connection")
-		switch {
-		case ctx.Err() != nil:
-			return nil, e.client.gaveUp(ctx)
-		case closedIdle && !retried:
-		case closedIdle || !connected.Load():
-			return nil, e.client.errorf(task.Unavailable, "cannot reach %s: %v", e, err)
-		default:
-			return nil, mayHaveRun(e.client.errorf(task.Unavailable, "the connection to %s broke: %v", e, err))
-		}
+	var left atomic.Bool
+	response, err := httpcall.Do(ctx, e.client.options.HTTP, &http.Request{Method: method, URL: e.url, Host: e.url.Host, Header: header}, body, &left)
+	switch {
+	case err == nil:
+		return response, nil
+	case ctx.Err() != nil:
+		return nil, e.client.gaveUp(ctx)
+	case !left.Load():
+		return nil, e.client.errorf(task.Unavailable, "cannot reach %s: %v", e, err)
+	default:
+		return nil, mayHaveRun(e.client.errorf(task.Unavailable, "the connection to %s broke: %v", e, err))
 	}
 }
 
 func succeeded(response *http.Response) bool { return response.StatusCode/100 == 2 }
-
-func isEventStream(response *http.Response) bool {
-	media := response.Header.Get("Content-Type")
-	return len(media) >= len(mediaEvents) && strings.EqualFold(media[:len(mediaEvents)], mediaEvents)
-}
 
 // A serverRefusal is an HTTP response that was no success.
 type serverRefusal struct {
@@ -140,7 +115,7 @@ func (e serverEndpoint) submit(ctx context.Context, header http.Header, doc []by
 	if !succeeded(response) {
 		return e.refusal(response)
 	}
-	if !isEventStream(response) {
+	if !httpcall.IsEventStream(response) {
 		_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // So that the connection is used again.
 	}
 	return nil

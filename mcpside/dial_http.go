@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/httpcall"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/task"
 )
@@ -126,7 +127,7 @@ func (t *streamableTransport) roundTrip(ctx context.Context, x *exchange, header
 	if session := response.Header.Get(headerSession); session != "" && x.request.method == methodInitialize {
 		t.session.Store(&session)
 	}
-	if succeeded(response) && isEventStream(response) {
+	if succeeded(response) && httpcall.IsEventStream(response) {
 		return response
 	}
 	defer response.Body.Close()

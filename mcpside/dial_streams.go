@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"mcp-a2a-bridge/internal/httpcall"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/sse"
 	"mcp-a2a-bridge/task"
@@ -118,7 +119,7 @@ func (e serverEndpoint) events(ctx context.Context, header http.Header) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	if succeeded(response) && isEventStream(response) {
+	if succeeded(response) && httpcall.IsEventStream(response) {
 		return response, nil
 	}
 	defer response.Body.Close()

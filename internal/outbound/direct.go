@@ -37,12 +37,16 @@ func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {
 		return p.Transport.RoundTrip(request)
 	}
 	ctx := request.Context()
+	trace := httptrace.ContextClientTrace(ctx)
+	if trace != nil && trace.GetConn != nil {
+		trace.GetConn(request.URL.Host)
+	}
 	conn, err := p.connect(ctx, request)
 	if err != nil {
 		request.Body.Close()
 		return nil, err
 	}
-	if trace := httptrace.ContextClientTrace(ctx); trace != nil && trace.GotConn != nil {
+	if trace != nil && trace.GotConn != nil {
 		trace.GotConn(httptrace.GotConnInfo{Conn: conn.Conn})
 	}
 	body := &directBody{pool: p, conn: conn, ctx: ctx, unwatch: context.AfterFunc(ctx, conn.hangUp)}
