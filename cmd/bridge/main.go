@@ -62,6 +62,7 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		stdioCommand(),
 		checkCommand(),
+		callCommand(),
 		tasksCommand(),
 		uiCommand(),
 		loginCommand(),

@@ -1,0 +1,85 @@
+// Package call calls a tool or a skill for a person at a shell: it reads their
+// arguments, shows progress, asks the questions and prints the answer.
+package call
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"mcp-a2a-bridge/a2aside"
+	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/mcpside"
+	"mcp-a2a-bridge/task"
+)
+
+// A Bridge gives upstreams by name, the two merged ones too.
+type Bridge interface {
+	// Dial returns an upstream, and a function that lets go of it.
+	Dial(ctx context.Context, upstream string) (task.Agent, func())
+}
+
+// Local is a bridge in this process.
+type Local struct{ Hub task.Hub }
+
+// Dial waits for the upstream's first try, which for a server that has to be
+// installed first takes longer than a bridge waits.
+func (l Local) Dial(ctx context.Context, upstream string) (task.Agent, func()) {
+	for catalog := l.Hub.Catalog(); awaitsFirstTry(catalog, upstream) && ctx.Err() == nil; catalog = l.Hub.Catalog() {
+		select {
+		case <-catalog.Stale:
+		case <-ctx.Done():
+		}
+	}
+	return l.Hub, func() {}
+}
+
+func awaitsFirstTry(catalog *task.Catalog, upstream string) bool {
+	for _, u := range catalog.Upstreams {
+		if u.Name == upstream {
+			return !u.Up && u.Problem == ""
+		}
+	}
+	return !catalog.Settled
+}
+
+// Remote is a bridge that is reached over HTTP.
+type Remote struct {
+	URL, Token string
+	Transport  http.RoundTripper // http.DefaultTransport if nil
+}
+
+// Dial uses the bridge's address as it was given, not its cards' public one.
+func (r Remote) Dial(_ context.Context, upstream string) (task.Agent, func()) {
+	client := &http.Client{
+		Transport:     r,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // The token is for this bridge only.
+	}
+	address := r.URL + "/a2a"
+	switch upstream {
+	case task.AllAgents: // Only MCP has the agents as one.
+		tools := mcpside.NewClient(mcpside.ClientOptions{Name: "bridge", URL: r.URL + "/mcp", HTTP: client})
+		return tools, func() { tools.Close() }
+	case task.AllServers:
+		upstream = "bridge"
+	default:
+		address += "/" + url.PathEscape(upstream)
+	}
+	agent := a2aside.NewClient(a2aside.ClientOptions{
+		Name: upstream, URL: address + "/.well-known/agent-card.json", Endpoint: address, Binding: agentcard.BindingJSONRPC,
+		HTTPClient: client, HasCredentials: r.Token != "",
+	})
+	return agent, func() { agent.Close() }
+}
+
+// RoundTrip adds the token.
+func (r Remote) RoundTrip(request *http.Request) (*http.Response, error) {
+	if r.Token != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+r.Token)
+	}
+	if r.Transport == nil {
+		return http.DefaultTransport.RoundTrip(request)
+	}
+	return r.Transport.RoundTrip(request)
+}
