@@ -188,7 +188,7 @@ func (r *run) cancelUpstream(h *halt) (again bool) {
 			r.halt, again = nil, true
 			r.followNext()
 		case outcome != nil:
-			r.absorb(outcome)
+			r.absorb(outcome, false)
 		default:
 			r.settle(task.Status{State: task.Canceled}, nil, false)
 		}

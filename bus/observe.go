@@ -18,7 +18,8 @@ func (r *run) observe(e task.Event) {
 	if e.Checkpoint != nil && !bytes.Equal(e.Checkpoint, l.checkpoint) {
 		l.checkpoint, l.restate = e.Checkpoint, true
 	}
-	if e.MadeTask && !l.head.MadeTask {
+	justMade := e.MadeTask && !l.head.MadeTask
+	if justMade {
 		l.head.MadeTask, l.restate = true, true
 	}
 	_, contextID := e.IDs()
@@ -30,7 +31,7 @@ func (r *run) observe(e task.Event) {
 	case e.Message != nil:
 		r.settle(task.Status{State: task.Completed, Message: e.Message}, nil, first)
 	case e.Task != nil:
-		r.absorb(e.Task)
+		r.absorb(e.Task, justMade)
 	case e.Status != nil:
 		if !e.State().AtRest() {
 			r.announce()
@@ -50,7 +51,8 @@ func (r *run) observe(e task.Event) {
 
 // absorb turns a snapshot into the updates that lead to it, so that an agent
 // which is polled costs no more to store and to stream than one that streams.
-func (r *run) absorb(snapshot *task.Task) {
+// That the server has just made a task is news even if the status is not.
+func (r *run) absorb(snapshot *task.Task, justMade bool) {
 	l := &r.log
 	l.mergeHistory(snapshot.History)
 	if snapshot.Metadata != nil && !bytes.Equal(snapshot.Metadata, l.task.Metadata) {
@@ -69,7 +71,7 @@ func (r *run) absorb(snapshot *task.Task) {
 			r.addArtifact(&update)
 		}
 	}
-	if status := snapshot.Status; status.State != l.task.Status.State || !sameMessage(status.Message, l.task.Status.Message) {
+	if status := snapshot.Status; justMade || status.State != l.task.Status.State || !sameMessage(status.Message, l.task.Status.Message) {
 		r.changeStatus(status, nil)
 	}
 }

@@ -299,3 +299,17 @@ func TestQueryCrosses(t *testing.T) {
 		wantCode(t, err, task.MethodNotFound)
 	})
 }
+
+func TestStreamHearsThatTheServerMadeATask(t *testing.T) {
+	onEachBus(t, bus.Options{}, func(t *testing.T, r rig) {
+		made := task.Event{Task: &task.Task{Status: task.Status{State: task.Working}}, MadeTask: true}
+		r.work(t, task.KindServer, newAgent(func(ctx context.Context, request *task.Request, emit emit) error {
+			emit(made)
+			return echo(ctx, request, emit)
+		}))
+		all := must(collect(r.front.Send(t.Context(), say("x", task.Delivery{Stream: true}))))(t)
+		if all[0].MadeTask || !all[1].MadeTask || all[1].State() != task.Working {
+			t.Fatalf("the stream had %+v", all)
+		}
+	})
+}
