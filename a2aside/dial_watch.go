@@ -65,7 +65,7 @@ func (c *Client) watch(ctx context.Context, watch *task.WatchRequest, yield func
 		if err != nil {
 			return err
 		}
-		change.Card = current.card != seen
+		change.Card = change.Card || current.card != seen
 		due.Reset(time.Until(current.due))
 	}
 }

@@ -56,6 +56,8 @@ func TestChangesReachEveryBridge(t *testing.T) {
 
 		agent.changes <- task.Change{Prompts: true}
 		equal(t, "change", must(next())(t), task.Change{Prompts: true})
+		agent.changes <- task.Change{Card: true}
+		equal(t, "a change that the card does not show", must(next())(t), task.Change{Card: true})
 	})
 }
 

@@ -86,6 +86,7 @@ func (w *Worker) watch(ctx context.Context) error {
 		if task.CodeOf(err) == task.UnsupportedOperation {
 			return nil
 		}
+		had := w.health.Load().card
 		// The first change is empty. The card may have changed just before it.
 		if err == nil && (change.Card || change == task.Change{}) {
 			err = w.readCard(ctx)
@@ -93,8 +94,10 @@ func (w *Worker) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if change.Prompts || change.Resources {
-			w.bus.broadcastChange(w.upstream.Name, task.Change{Prompts: change.Prompts, Resources: change.Resources})
+		// A new card tells of itself. A server may also announce a change that its card does not show.
+		change.Card, change.Resource = change.Card && w.health.Load().card == had, ""
+		if change != (task.Change{}) {
+			w.bus.broadcastChange(w.upstream.Name, change)
 		}
 	}
 	return nil

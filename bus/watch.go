@@ -175,7 +175,7 @@ type upstreamChange struct {
 	Change   task.Change `json:"change"`
 }
 
-// broadcastChange tells every bridge that an upstream's prompts or resources have changed.
+// broadcastChange tells every bridge of a change that the catalogue does not show.
 func (b *Bus) broadcastChange(upstream string, change task.Change) {
 	f := frame{kind: frameChange, from: b.self}
 	b.link.publish(b.link.subjectOf(0), append(f.header(), marshal(upstreamChange{upstream, change})...))

@@ -191,6 +191,10 @@ func TestDialWatch(t *testing.T) {
 		if after := d.card(); after == before || after.Skill("grown") == nil {
 			t.Error("the card lacks the new tool")
 		}
+		d.call("grow", `{}`).wantAnswer("done")
+		if change, err := next(); !change.Card {
+			t.Fatalf("after the same tool was announced again: %+v, %v", change, err)
+		}
 	})
 }
 

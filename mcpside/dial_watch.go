@@ -37,6 +37,9 @@ type serverWatch struct {
 	request *task.WatchRequest
 	yield   func(task.Change, error) bool
 	card    *agentcard.Card // as its reader knows it; nil before the first Change
+	// announced says that the server has told of a change to its tools. Its hosts
+	// hear of that as they would without the bridge, whatever the list then shows.
+	announced bool
 }
 
 // run watches one connection, until that is lost.
@@ -122,8 +125,8 @@ func (w *serverWatch) compareCard(ctx context.Context, conn *serverConn) (time.T
 	if err != nil {
 		return time.Time{}, err
 	}
-	if d.card != w.card {
-		if w.card = d.card; !w.yield(task.Change{Card: true}, nil) {
+	if d.card != w.card || w.announced {
+		if w.card, w.announced = d.card, false; !w.yield(task.Change{Card: true}, nil) {
 			return time.Time{}, errUnwatched
 		}
 	}
@@ -141,6 +144,7 @@ func (w *serverWatch) relay(fresh context.Context, news *exchange) (ended bool, 
 		var change task.Change
 		switch m.Method {
 		case notifyToolsChanged:
+			w.announced = true
 			return false, nil
 		case notifyPromptsChanged:
 			change.Prompts = true
