@@ -38,6 +38,7 @@ func (s *Server) ServeCard(w http.ResponseWriter, r *http.Request, upstream stri
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
 	header.Set("Cache-Control", cardCacheControl)
+	header.Add("Vary", headerVersion)
 	header.Set("ETag", published.etag)
 	http.ServeContent(w, r, "", published.since, bytes.NewReader(published.doc))
 }
@@ -53,12 +54,13 @@ type publishedCard struct {
 type publishedKey struct {
 	server   *Server
 	upstream string
+	only10   bool
 }
 
 func (s *Server) publicCard(r *http.Request, upstream string) (*publishedCard, error) {
-	origin := s.origin(r)
+	origin, only10 := s.origin(r), askedVersion(r) == version10
 	publish := func(card *agentcard.Card) *publishedCard {
-		doc := s.asOurs(card, origin, upstream).Write()
+		doc := writeCard(s.asOurs(card, origin, upstream), only10)
 		return &publishedCard{origin: origin, doc: doc, etag: fmt.Sprintf(`"%.16x"`, sha256.Sum256(doc)), since: time.Now()}
 	}
 	if s.options.Private {
@@ -69,7 +71,7 @@ func (s *Server) publicCard(r *http.Request, upstream string) (*publishedCard, e
 		return nil, err
 	}
 	// Clients choose the Host, so only the latest is kept.
-	latest := agentcard.Derive(card, publishedKey{s, upstream}, func(*agentcard.Card) *atomic.Pointer[publishedCard] {
+	latest := agentcard.Derive(card, publishedKey{s, upstream, only10}, func(*agentcard.Card) *atomic.Pointer[publishedCard] {
 		return new(atomic.Pointer[publishedCard])
 	})
 	published := latest.Load()
@@ -99,11 +101,16 @@ func (s *Server) extendedCard(ctx context.Context, in *inbound) (jsontext.Value,
 	if err != nil {
 		return nil, err
 	}
-	card = s.asOurs(card, s.origin(in.http), in.Upstream)
-	if in.version == version03 {
-		return card.Write(), nil
+	return writeCard(s.asOurs(card, s.origin(in.http), in.Upstream), in.version != version03), nil
+}
+
+// writeCard leaves out the members of version 0.3 for a client that is known to
+// speak 1.0, whose parser may be strict. Any other gets a card that both can read.
+func writeCard(card *agentcard.Card, only10 bool) []byte {
+	if only10 {
+		return card.WriteV1()
 	}
-	return card.WriteV1(), nil
+	return card.Write()
 }
 
 // asOurs returns an upstream's card with the bridge's own address, security and

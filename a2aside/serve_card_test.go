@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
@@ -34,6 +36,14 @@ func TestCardIsTheBridgesOwn(t *testing.T) {
 	desk.url += "-unknown"
 	if response, doc := desk.do(t, "GET", deskCardPath, ""); response.StatusCode != http.StatusNotFound {
 		t.Errorf("an unknown agent: %s %s", response.Status, doc)
+	}
+}
+
+func TestCardForVersion10IsStrictProtoJSON(t *testing.T) {
+	desk := serveDesk(t, ServerOptions{})
+	response, doc := desk.do(t, "GET", deskCardPath, "", "A2A-Version", "1.0")
+	if err := protojson.Unmarshal([]byte(doc), &a2apb.AgentCard{}); err != nil || response.Header.Get("Vary") != headerVersion {
+		t.Errorf("read %v, with the headers %v", err, response.Header)
 	}
 }
 
