@@ -69,8 +69,10 @@ func (r *run) announce() {
 	if r.over {
 		return
 	}
+	// One who answers a task that the server made holds it already, and waits to see what the answer does.
+	justMade := r.log.head.MadeTask && (r.before == nil || !r.before.head.MadeTask)
 	for _, c := range r.callers {
-		if !c.hasTask && (c.wantsTaskNow() || r.log.head.MadeTask && c.holdsTasks) && r.keep() {
+		if !c.hasTask && (c.wantsTaskNow() || justMade && c.holdsTasks) && r.keep() {
 			r.tellWhole(c)
 		}
 	}

@@ -313,3 +313,21 @@ func TestStreamHearsThatTheServerMadeATask(t *testing.T) {
 		}
 	})
 }
+
+func TestAnswerToAServersTaskWaitsForItsNextStop(t *testing.T) {
+	onEachBus(t, bus.Options{}, func(t *testing.T, r rig) {
+		r.work(t, task.KindServer, newAgent(func(_ context.Context, _ *task.Request, emit emit) error {
+			made := checkpointed(status(task.Working, ""), `1`)
+			made.MadeTask = true
+			emit(made)
+			emit(status(task.InputRequired, "and?"))
+			return nil
+		}))
+		first := must(collect(r.front.Send(t.Context(), say("x", task.Delivery{}))))(t)
+		answer := say("y", task.Delivery{})
+		answer.Message.TaskID = first[0].Task.ID
+		if all := must(collect(r.front.Send(t.Context(), answer)))(t); all[0].State() != task.InputRequired {
+			t.Fatalf("the answer got %+v", all)
+		}
+	})
+}
