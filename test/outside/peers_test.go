@@ -23,11 +23,21 @@ func TestOfficialClientUsesTheFilesystemServer(t *testing.T) {
 	runNodeTests(t, "peers/filesystem.js", serveConfig(t, "mcpServers: {files: {"+server+"}}"), folder)
 }
 
-func TestOfficialClientUsesTheEverythingServer(t *testing.T) {
-	server := nodeEntry(t, "node_modules/@modelcontextprotocol/server-everything/dist/index.js", "stdio")
+const everythingServer = "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
+
+func exportEverything(t *testing.T) string {
+	t.Helper()
 	// One of these two shows the environment, and the other fetches from the internet.
-	config := "mcpServers: {everything: {" + server + ", deny: [get-env, gzip-file-as-resource]}}"
-	runNodeTests(t, "peers/everything.js", serveConfig(t, config))
+	return serveConfig(t, "mcpServers: {everything: {"+nodeEntry(t, everythingServer, "stdio")+", deny: [get-env, gzip-file-as-resource]}}")
+}
+
+func TestOfficialClientUsesTheEverythingServer(t *testing.T) {
+	runNodeTests(t, "peers/everything.js", exportEverything(t))
+}
+
+func TestOfficialHostSeesTheEverythingServerInItsMirror(t *testing.T) {
+	importer := testkit.Serve(t, "--agent", "mirror="+exportEverything(t)+"/a2a/everything")
+	runNodeTests(t, "peers/mirror.js", everythingServer, importer.URL+"/mcp/mirror")
 }
 
 func TestOfficialClientUsesAServerOfTheLatestRevision(t *testing.T) {
