@@ -53,6 +53,10 @@ type Status struct {
 
 // Fingerprint tells a stored status from any other of its task.
 func (s Status) Fingerprint() string {
+	if s.Message != nil {
+		message := *s.Message
+		message.ContextID, s.Message = "", &message // Each caller sees it sealed in another way.
+	}
 	var w rawjson.Writer
 	s.Write(&w)
 	sum := sha256.Sum256(w.Bytes)
