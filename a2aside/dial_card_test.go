@@ -109,8 +109,30 @@ func TestFieldARefusalNamesAnUnknownRequiredExtension(t *testing.T) {
 	card := strings.Replace(scriptedCard, `"streaming":true`, fmt.Sprintf(`"extensions":[{"uri":"urn:example:pay","required":true},{"uri":%q}]`, agentcard.StructuredInputExtension), 1)
 	agent := startScriptedAgent(t, card, scriptError(-32008, "extension required"))
 	wantDialError(t, sendText(t, dialForTest(t, ClientOptions{URL: agent.URL}), "hi").err, task.ExtensionRequired, "urn:example:pay")
-	if got := agent.call(0).header.Get("A2A-Extensions"); got != agentcard.StructuredInputExtension {
+	if got := agent.call(0).header.Get("A2A-Extensions"); got != "" {
 		t.Errorf("activated %q", got)
+	}
+}
+
+func TestDialActivatesStructuredInputForThoseWhoCanAnswer(t *testing.T) {
+	const uri = agentcard.StructuredInputExtension
+	for name, c := range map[string]struct {
+		from     task.Call
+		required bool
+		want     string
+	}{
+		"a plain client":            {},
+		"a client that asks for it": {from: task.Call{Extensions: []string{uri}}, want: uri},
+		"a host":                    {from: task.Call{Host: &task.Host{}}, want: uri},
+		"an agent that requires it": {from: task.Call{Host: &task.Host{}, Extensions: []string{uri}}, required: true, want: uri},
+	} {
+		card := strings.Replace(scriptedCard, `"streaming":true`, fmt.Sprintf(`"extensions":[{"uri":%q,"required":%t}]`, uri, c.required), 1)
+		agent, request := startScriptedAgent(t, card, scriptResult(scriptedWhole)), textRequest("hi")
+		request.Call = c.from
+		foldTurn(dialForTest(t, ClientOptions{URL: agent.URL}).Send(t.Context(), request), nil).want(t, task.Completed, "whole")
+		if got := agent.call(0).header.Get("A2A-Extensions"); got != c.want {
+			t.Errorf("for %s, activated %q", name, got)
+		}
 	}
 }
 

@@ -204,7 +204,7 @@ func (c *Client) begin(ctx context.Context, from *task.Call, call *wireCall) (wi
 	if err != nil {
 		return nil, wireReply{}, err
 	}
-	call.trace, call.extensions = from.Trace, current.extensionsWith(from.Extensions)
+	call.trace, call.extensions = from.Trace, current.extensionsFor(from)
 	replies, first, err := current.begin(ctx, call)
 	if err == nil && call.version != current.version {
 		c.learnVersion(current, call.version)

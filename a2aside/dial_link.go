@@ -23,7 +23,7 @@ type link struct {
 	endpoint   agentcard.Endpoint
 	wire       wire
 	version    string
-	extensions []string // that both ends speak
+	extensions []string // that every call activates
 
 	freshness
 }
@@ -54,7 +54,7 @@ func refusesDialect(err error) bool {
 	return (code == task.MethodNotFound || code == task.VersionNotSupported) && task.AsError(err).MCP == nil
 }
 
-// spokenExtensions returns the extensions that a card declares and we speak.
+// spokenExtensions returns the extensions of a card that every call activates.
 func spokenExtensions(card *agentcard.Card) []string {
 	var spoken []string
 	if card.Server != nil {
@@ -63,17 +63,23 @@ func spokenExtensions(card *agentcard.Card) []string {
 	if slices.ContainsFunc(card.Skills, func(s agentcard.Skill) bool { return s.Input != nil || s.Output != nil }) {
 		spoken = append(spoken, agentcard.SchemasExtension)
 	}
-	if card.Extension(agentcard.StructuredInputExtension) != nil {
+	if structured := card.Extension(agentcard.StructuredInputExtension); structured != nil && structured.Required {
 		spoken = append(spoken, agentcard.StructuredInputExtension)
 	}
 	return slices.Clip(spoken)
 }
 
-// extensionsWith adds a caller's extensions, less any that a header cannot list.
-func (l *link) extensionsWith(callers []string) []string {
+// extensionsFor adds a caller's extensions, less any that a header cannot list.
+// Structured input binds whoever answers, so the bridge activates it only for a
+// host, whose answers it writes itself. A server's questions need no such help.
+func (l *link) extensionsFor(from *task.Call) []string {
 	all := l.extensions
-	for _, uri := range callers {
-		if !slices.Contains(l.extensions, uri) && !strings.ContainsFunc(uri, func(c rune) bool { return c <= ' ' || c > '~' || c == ',' }) {
+	const structured = agentcard.StructuredInputExtension
+	if from.Host != nil && l.card.Server == nil && l.card.Extension(structured) != nil && !slices.Contains(all, structured) {
+		all = append(all, structured)
+	}
+	for _, uri := range from.Extensions {
+		if !slices.Contains(all, uri) && !strings.ContainsFunc(uri, func(c rune) bool { return c <= ' ' || c > '~' || c == ',' }) {
 			all = append(all, uri)
 		}
 	}
