@@ -23,6 +23,7 @@ type catalog struct {
 	own      map[string]*Worker
 	cards    map[string]*agentcard.Card // by hash; nil while it is being fetched
 	watchers map[*watcher]struct{}
+	settling *time.Timer // rebuilds when a first try has had its time
 }
 
 // A view is the catalog at one time.
@@ -39,6 +40,7 @@ type route struct {
 	workers  []nodeID // that take work
 	up       []nodeID // those of them that have reached it
 	appeared time.Time
+	overdue  bool // its first try no longer keeps the catalog from being settled
 	// orphaned is when its last bridge left. It stays listed, as down, for a
 	// time: that bridge may only be restarting.
 	orphaned time.Time
@@ -175,14 +177,9 @@ func (c *catalog) rebuild(left nodeID) {
 	}
 
 	next := &view{stale: make(chan struct{}), routes: routes}
-	next.Stale, next.Settled = next.stale, true
+	next.Stale, next.Settled = next.stale, c.settle(routes)
 	for _, name := range slices.Sorted(maps.Keys(routes)) {
-		r := routes[name]
-		next.Upstreams = append(next.Upstreams, r.Upstream)
-		next.Settled = next.Settled && (r.tried() || time.Since(r.appeared) >= c.bus.options.Timers.FirstTry)
-		if old.routes[name] == nil && !r.tried() {
-			time.AfterFunc(c.bus.options.Timers.FirstTry, func() { c.change(func() {}) })
-		}
+		next.Upstreams = append(next.Upstreams, routes[name].Upstream)
 	}
 	if next.Settled == old.Settled && maps.EqualFunc(routes, old.routes, (*route).equal) {
 		return
@@ -219,7 +216,7 @@ func (r *route) hasCard() bool { return r != nil && r.Card != nil }
 
 // inherit keeps the last card seen, and the old pointer if nothing has changed.
 func (r *route) inherit(was *route) {
-	r.appeared = was.appeared
+	r.appeared, r.overdue = was.appeared, was.overdue
 	if r.Card == nil && r.Kind == was.Kind {
 		r.Card = was.Card
 	}
@@ -229,7 +226,8 @@ func (r *route) inherit(was *route) {
 }
 
 func (r *route) equal(other *route) bool {
-	return r.Upstream == other.Upstream && slices.Equal(r.workers, other.workers) && slices.Equal(r.up, other.up) && r.orphaned.Equal(other.orphaned)
+	return r.Upstream == other.Upstream && slices.Equal(r.workers, other.workers) && slices.Equal(r.up, other.up) && r.orphaned.Equal(other.orphaned) &&
+		r.overdue == other.overdue
 }
 
 // orphan returns what is left of an upstream that nobody offers any more. One
