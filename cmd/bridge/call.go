@@ -161,8 +161,8 @@ func callStatus(err error) int {
 // printCallError gives a script its line of JSON when there was no task to print.
 func printCallError(out io.Writer, err error) {
 	code := task.CodeOf(err)
-	if exit, ok := errors.AsType[exitError](err); ok {
-		code = cmp.Or(map[int]task.Code{statusUsage: task.InvalidParams, statusNotRun: task.Unavailable}[exit.status], code)
+	if code == task.Internal { // It is the command's own.
+		code = cmp.Or(map[int]task.Code{statusUsage: task.InvalidParams, statusNotRun: task.Unavailable, statusInterrupted: task.Abandoned}[callStatus(err)], code)
 	}
 	line, _ := json.Marshal(map[string]map[string]string{"error": {"code": string(code), "message": terminal.Text(err.Error())}}, json.Deterministic(true))
 	fmt.Fprintf(out, "%s\n", line)

@@ -28,14 +28,14 @@ func (s *Shell) arguments(form jsontext.Value, words []string) (jsontext.Value, 
 	var prose []string
 	for _, word := range words {
 		key, value, isPair := strings.Cut(word, "=")
-		if isPair && (slices.Contains(outline.Properties, key) || len(outline.Properties) == 0 && isKey(key)) {
-			pairs = append(pairs, [2]string{key, value})
-		} else {
+		switch {
+		case !isPair || !isKey(key) && !slices.Contains(outline.Properties, key):
 			prose = append(prose, word)
+		case len(outline.Properties) > 0 && !slices.Contains(outline.Properties, key):
+			return nil, wrongUse("there is no argument %q; the arguments are %s. To send that as text, write KEY=TEXT", key, strings.Join(outline.Properties, ", "))
+		default:
+			pairs = append(pairs, [2]string{key, value})
 		}
-	}
-	if key, _, isPair := strings.Cut(strings.Join(prose, " "), "="); isPair && isKey(key) {
-		return nil, wrongUse("there is no argument %q; the arguments are %s", key, strings.Join(outline.Properties, ", "))
 	}
 
 	object := jsontext.Value("{}")

@@ -3,9 +3,11 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/agentcard"
@@ -51,8 +53,9 @@ type Remote struct {
 
 // Dial uses the bridge's address as it was given, not its cards' public one.
 func (r Remote) Dial(_ context.Context, upstream string) (task.Agent, func()) {
+	link := &remoteLink{Remote: r}
 	client := &http.Client{
-		Transport:     r,
+		Transport:     link,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // The token is for this bridge only.
 	}
 	address := r.URL + "/a2a"
@@ -65,21 +68,35 @@ func (r Remote) Dial(_ context.Context, upstream string) (task.Agent, func()) {
 	default:
 		address += "/" + url.PathEscape(upstream)
 	}
-	agent := a2aside.NewClient(a2aside.ClientOptions{
+	link.Client = a2aside.NewClient(a2aside.ClientOptions{
 		Name: upstream, URL: address + "/.well-known/agent-card.json", Endpoint: address, Binding: agentcard.BindingJSONRPC,
 		HTTPClient: client, HasCredentials: r.Token != "",
 	})
-	return agent, func() { agent.Close() }
+	return link, func() { link.Close() }
 }
 
-// RoundTrip adds the token.
-func (r Remote) RoundTrip(request *http.Request) (*http.Response, error) {
-	if r.Token != "" {
+// A remoteLink is one upstream of a remote bridge, and the transport to it.
+type remoteLink struct {
+	Remote
+	*a2aside.Client
+	notFound atomic.Bool
+}
+
+// Card tells a wrong name from a bridge that is out of reach.
+func (l *remoteLink) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error) {
+	card, err := l.Client.Card(ctx, call)
+	if err != nil && l.notFound.Load() {
+		return nil, task.Errorf(task.UnknownUpstream, "the bridge at %s has no agent or server named %q; `bridge call` lists what there is", l.URL, call.Upstream)
+	}
+	return card, err
+}
+
+func (l *remoteLink) RoundTrip(request *http.Request) (*http.Response, error) {
+	if l.Token != "" {
 		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+r.Token)
+		request.Header.Set("Authorization", "Bearer "+l.Token)
 	}
-	if r.Transport == nil {
-		return http.DefaultTransport.RoundTrip(request)
-	}
-	return r.Transport.RoundTrip(request)
+	response, err := cmp.Or(l.Transport, http.DefaultTransport).RoundTrip(request)
+	l.notFound.Store(err == nil && response.StatusCode == http.StatusNotFound)
+	return response, err
 }

@@ -52,15 +52,15 @@ func (c *conversation) answer(ctx context.Context) error {
 }
 
 func (c *conversation) leaveWaiting(question *mapping.Question, isConfirmation bool) error {
-	how := " ANSWER"
+	text, how := question.Text, " ANSWER"
 	switch {
 	case isConfirmation:
-		how = " yes    (or no; --yes approves beforehand)"
+		text, how = c.task.Status.Message.Text(), " yes"
 	case question.PersonOnly && !question.Carried:
 		how = "    (at a terminal: only a person may answer)"
 	}
 	return fmt.Errorf("%w:\n  %s\nTo go on, with the same flags:\n  bridge call %s --task %s%s",
-		ErrWaiting, strings.ReplaceAll(question.Text, "\n", "\n  "), c.call.Upstream, c.task.ID, how)
+		ErrWaiting, strings.ReplaceAll(text, "\n", "\n  "), c.call.Upstream, c.task.ID, how)
 }
 
 func (c *conversation) confirm(ctx context.Context, question *mapping.Question, approved bool) error {
