@@ -79,13 +79,16 @@ func (r Remote) Dial(_ context.Context, upstream string) (task.Agent, func()) {
 type remoteLink struct {
 	Remote
 	*a2aside.Client
-	notFound atomic.Bool
+	lastStatus atomic.Int32
 }
 
-// Card tells a wrong name from a bridge that is out of reach.
+// Card tells a wrong name or token from a bridge that is out of reach.
 func (l *remoteLink) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error) {
 	card, err := l.Client.Card(ctx, call)
-	if err != nil && l.notFound.Load() {
+	switch status := l.lastStatus.Load(); {
+	case err != nil && status == http.StatusUnauthorized, err == nil && l.Token == "" && card.ExtendedCard && card.SecurityRequirements != nil:
+		return nil, task.Errorf(task.Unauthenticated, "the bridge at %s needs a token that it knows; give one with BRIDGE_TOKEN or --token", l.URL)
+	case err != nil && status == http.StatusNotFound:
 		return nil, task.Errorf(task.UnknownUpstream, "the bridge at %s has no agent or server named %q; `bridge call` lists what there is", l.URL, call.Upstream)
 	}
 	return card, err
@@ -97,6 +100,8 @@ func (l *remoteLink) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Authorization", "Bearer "+l.Token)
 	}
 	response, err := cmp.Or(l.Transport, http.DefaultTransport).RoundTrip(request)
-	l.notFound.Store(err == nil && response.StatusCode == http.StatusNotFound)
+	if err == nil {
+		l.lastStatus.Store(int32(response.StatusCode))
+	}
 	return response, err
 }
