@@ -11,12 +11,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
 	natsPrefix  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 	hostPattern = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_.-]+$`)
-	callerName  = regexp.MustCompile(`^[\pL\pN_.@-]{1,128}$`)
+	callerName  = regexp.MustCompile(`^[\pL\pN_.@-]+$`) // A counted repeat of these classes would take 5 MB at each start.
 )
 
 func isURL(text string, schemes ...string) bool {
@@ -120,7 +121,8 @@ func (l *loader) checkCallers(c *Config, root *node) {
 	for _, name := range slices.Sorted(maps.Keys(c.Callers)) {
 		caller, s := c.Callers[name], top.in("callers").in(name)
 		caller.Token = strings.TrimSpace(caller.Token)
-		top.in("callers").require(callerName.MatchString(name), name, "a caller's name may hold only letters, digits and _ . @ -")
+		top.in("callers").require(callerName.MatchString(name) && utf8.RuneCountInString(name) <= 128, name,
+			"a caller's name may hold only letters, digits and _ . @ -, and at most 128 of them")
 		top.in("callers").require(caller.Token+caller.Certificate+caller.Subject != "", name, `needs a "token", "certificate" or "subject" that is not empty`)
 		s.require(!strings.ContainsAny(caller.Token, " \t\n"), "token", `must be one word, without "Bearer"`)
 		s.require(caller.Certificate == "" || c.TLSClientCA != "", "certificate", "needs tlsClientCa, the authority that signs it")
