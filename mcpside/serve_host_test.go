@@ -2,6 +2,7 @@ package mcpside_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -94,7 +95,9 @@ func (s *servedUpstream) stdio(t testing.TB) (io.ReadCloser, io.WriteCloser) {
 	t.Cleanup(func() {
 		toServer.Close()
 		fromServer.Close()
-		awaitServed(t, ended)
+		if err := awaitServed(t, ended); err != nil && !errors.Is(err, io.ErrClosedPipe) {
+			t.Error(err)
+		}
 	})
 	return fromServer, toServer
 }

@@ -51,8 +51,10 @@ func newNotesServer() *sdk.Server {
 		server.AddTool(&sdk.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)}, handler)
 	}
 	tool("notes.long", func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		_ = request.Session.Log(ctx, &sdk.LoggingMessageParams{Level: "debug", Data: "too fine"})
-		_ = request.Session.Log(ctx, &sdk.LoggingMessageParams{Level: "error", Data: "worth hearing"})
+		//nolint:staticcheck // Logging is deprecated, but servers still log.
+		for _, line := range []*sdk.LoggingMessageParams{{Level: "debug", Data: "too fine"}, {Level: "error", Data: "worth hearing"}} {
+			_ = request.Session.Log(ctx, line)
+		}
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: longAnswer}}}, nil
 	})
 	tool("echo", func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
