@@ -29,6 +29,9 @@ func OperatorToken(dataDir string) (string, error) {
 	if token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
+	if err := os.MkdirAll(dataDir, 0o700); err != nil { // An outside NATS does not need it.
+		return "", fmt.Errorf("making the data directory: %w", err)
+	}
 	token = rand.Text()
 	path := filepath.Join(dataDir, OperatorTokenFile)
 	os.Remove(path) // an empty file would keep its mode
