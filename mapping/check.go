@@ -25,7 +25,7 @@ type checkKey struct {
 // at fault. A schema that cannot be compiled is left for its server to apply.
 func CheckArguments(card *agentcard.Card, skill *agentcard.Skill, arguments jsontext.Value, limits SchemaLimits) error {
 	compiled := agentcard.Derive(card, checkKey{skill.ID, limits}, func(*agentcard.Card) *schema.Schema {
-		return schema.New(inputSchemaOf(skill), limits)
+		return schema.New(InputSchemaOf(skill), limits)
 	})
 	problems, err := compiled.Check(arguments)
 	switch {

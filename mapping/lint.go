@@ -42,7 +42,7 @@ func Lint(card *agentcard.Card) (warnings []string) {
 }
 
 func schemaWarnings(tool *Tool, skill *agentcard.Skill) (warnings []string) {
-	input := inputSchemaOf(skill)
+	input := InputSchemaOf(skill)
 	if input == nil {
 		return nil
 	}

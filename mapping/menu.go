@@ -60,7 +60,7 @@ func newMenu(card *agentcard.Card) *menu {
 }
 
 func formOf(skill *agentcard.Skill) argumentForm {
-	outline := schema.OutlineOf(inputSchemaOf(skill))
+	outline := schema.OutlineOf(InputSchemaOf(skill))
 	form := argumentForm{
 		required:        outline.Required,
 		ignoresText:     len(outline.Required) == 0 && (len(outline.Properties) == 0 || skill.Input == nil),
@@ -103,7 +103,7 @@ func choicesText(skills []agentcard.Skill) string {
 }
 
 func exampleCall(skill *agentcard.Skill) string {
-	return callText(skill.ID, Example(inputSchemaOf(skill)))
+	return callText(skill.ID, Example(InputSchemaOf(skill)))
 }
 
 // askForArguments asks for what a chosen tool needs. The question names the
@@ -111,7 +111,7 @@ func exampleCall(skill *agentcard.Skill) string {
 func (e *menuEntry) askForArguments() *task.Message {
 	text := fmt.Sprintf("The tool %q needs its arguments as JSON. Answer with a call like this, as data or as text:\n%s", e.skill.ID, exampleCall(e.skill))
 	question := task.NewMessage(task.RoleAgent, task.TextPart(text))
-	if input := inputSchemaOf(e.skill); input.Kind() == '{' {
+	if input := InputSchemaOf(e.skill); input.Kind() == '{' {
 		question.Parts = append(question.Parts, task.Part{Data: input, MediaType: schemaMediaType})
 	}
 	question.Metadata = rawjson.Set(nil, skillIDKey, rawjson.Quote(e.skill.ID))

@@ -56,8 +56,8 @@ func querySkills(capabilities jsontext.Value, taken map[string]bool) (skills []a
 	return skills
 }
 
-// inputSchemaOf returns the schema of a skill's arguments or data, or nil.
-func inputSchemaOf(skill *agentcard.Skill) jsontext.Value {
+// InputSchemaOf returns the schema of a skill's arguments or data, or nil.
+func InputSchemaOf(skill *agentcard.Skill) jsontext.Value {
 	if skill.Input != nil {
 		return skill.Input.Schema
 	}
@@ -74,7 +74,7 @@ func inputSchemaOf(skill *agentcard.Skill) jsontext.Value {
 func QueryParams(skill *agentcard.Skill, arguments jsontext.Value) jsontext.Value {
 	var w rawjson.Writer
 	w.BeginObject()
-	for name := range rawjson.Members(rawjson.Get(inputSchemaOf(skill), "properties")) {
+	for name := range rawjson.Members(rawjson.Get(InputSchemaOf(skill), "properties")) {
 		w.Member(name, rawjson.Get(arguments, name))
 	}
 	w.EndObject()

@@ -99,7 +99,7 @@ func mirroredTool(skill *agentcard.Skill) *Tool {
 
 func importedTool(card *agentcard.Card, skill *agentcard.Skill, name string) *Tool {
 	tool := &Tool{Name: name, SkillID: skill.ID, typed: skill.Input != nil}
-	input := inputSchemaOf(skill)
+	input := InputSchemaOf(skill)
 	if input != nil {
 		tool.input = schema.New(input, schema.Limits{})
 	}

@@ -85,15 +85,18 @@ func withMembers(text string, more jsontext.Value) (jsontext.Value, error) {
 	return object, nil
 }
 
-// textOf joins words, or reads the file that a lone one names.
+// textOf joins words, or reads the file that a lone one names. As in a shell's
+// $(...), the last line ends are dropped, since echo and editors add them.
 func (s *Shell) textOf(words []string) (string, error) {
-	switch {
-	case len(words) != 1:
-		return strings.Join(words, " "), nil
-	case words[0] == "-":
-		return s.expand("@-")
+	word := strings.Join(words, " ")
+	if len(words) != 1 {
+		return word, nil
 	}
-	return s.expand(words[0])
+	if word == "-" {
+		word = "@-"
+	}
+	text, err := s.expand(word)
+	return strings.TrimRight(text, "\r\n"), err
 }
 
 // expand replaces @FILE with that file's text, @- with stdin's, and @@ with @.

@@ -42,7 +42,7 @@ func TestArgumentsAreTypedByTheSchema(t *testing.T) {
 		`@absent`:                         `absent`,
 		`@binary`:                         `not UTF-8`,
 	} {
-		shell := Shell{In: strings.NewReader("piped")}
+		shell := Shell{In: strings.NewReader("piped\n")}
 		got, err := shell.arguments(jsontext.Value(form), strings.Split(line, "|"))
 		if err != nil && (want[0] == '{' || !strings.Contains(err.Error(), want)) || err == nil && string(got) != want {
 			t.Errorf("%s: got %s, %v; want %s", line, got, err, want)

@@ -40,7 +40,7 @@ type tool struct {
 func toolsOf(upstream string, card *agentcard.Card) (tools []tool) {
 	for _, skill := range card.Skills {
 		t := tool{
-			Name: upstream + "/" + skill.ID, Description: skill.Description, Schema: skill.DataSchema,
+			Name: upstream + "/" + skill.ID, Description: skill.Description, Schema: mapping.InputSchemaOf(&skill),
 			skillID: skill.ID, mapped: mapping.Tools(card).ForSkill(skill.ID), takesFiles: card.Server == nil,
 		}
 		if t.mapped != nil {
