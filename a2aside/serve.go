@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"net/http"
 	"runtime/debug"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc"
 
+	"mcp-a2a-bridge/internal/budget"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/sse"
 	"mcp-a2a-bridge/task"
@@ -40,6 +42,8 @@ type ServerOptions struct {
 	MaxDepth int
 	// MaxSocketCalls limits the calls in flight on one WebSocket; 1024 by default.
 	MaxSocketCalls int
+	// Budget, if set, counts WebSocket messages, which HTTP middleware cannot see.
+	Budget *budget.Budget
 	// Heartbeat is how long a stream or socket may be quiet; 15 s by default.
 	Heartbeat time.Duration
 	// WriteTimeout is how long a client may leave a write unread; 30 s by default.
@@ -67,6 +71,11 @@ func NewServer(hub task.Hub, options ServerOptions) *Server {
 	options.Heartbeat = cmp.Or(options.Heartbeat, sse.DefaultHeartbeat)
 	options.WriteTimeout = cmp.Or(options.WriteTimeout, sse.DefaultWriteTimeout)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
+
+	if options.Budget == nil {
+		options.Budget = new(budget.Budget)
+		options.Budget.SetLimit(math.MaxInt64)
+	}
 
 	s := &Server{hub: hub, options: options}
 	s.open, s.endOfLife = context.WithCancel(context.Background())

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gorilla/websocket"
 
@@ -39,6 +42,7 @@ type servedSocket struct {
 	request  *http.Request
 	header   http.Header // the service parameters of the whole connection
 	upstream string
+	caller   string
 
 	writing sync.Mutex
 
@@ -77,7 +81,7 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request, upstream
 		header[headerExtensions] = r.URL.Query()["A2A-Extensions"] // A browser cannot set headers.
 	}
 	socket := &servedSocket{
-		server: s, conn: conn, cork: cork, request: r, header: header, upstream: upstream,
+		server: s, conn: conn, cork: cork, request: r, header: header, upstream: upstream, caller: task.CallerFrom(r.Context()).Name,
 		calls: map[string]*socketCall{}, lastUsed: time.Now(),
 	}
 	socket.serve()
@@ -99,19 +103,50 @@ func (s *servedSocket) serve() {
 	defer close(reading)
 	running.Go(func() { s.keepAlive(ctx, reading) })
 	for heard("") == nil {
-		switch kind, doc, err := s.conn.ReadMessage(); {
-		case err != nil:
+		kind, message, err := s.conn.NextReader()
+		if err != nil {
 			return
-		case kind != websocket.TextMessage:
+		}
+		if kind != websocket.TextMessage {
 			s.sayClose(websocket.CloseUnsupportedData, "send each call as a text message")
 			return
-		case !utf8.Valid(doc):
-			s.sayClose(websocket.CloseInvalidFramePayloadData, "the message is not UTF-8")
+		}
+		counted := s.server.options.Budget.Request(s.caller, message)
+		run, open := s.read(ctx, counted)
+		if run != nil {
+			running.Go(func() { run(counted) })
+		} else if counted.Close(); !open {
 			return
-		default:
-			s.receive(ctx, doc, &running)
 		}
 	}
+}
+
+// read takes in one message. It returns what is left to do of a call, which
+// closes held when it no longer needs the message, and whether to read on.
+func (s *servedSocket) read(ctx context.Context, message io.Reader) (run func(held io.Closer), open bool) {
+	switch doc, err := io.ReadAll(message); {
+	case task.CodeOf(err) == task.Overloaded:
+		if id := leadingID(doc); id != nil {
+			s.sendFailure(id, err)
+			return nil, true
+		}
+		s.sayClose(websocket.CloseTryAgainLater, "too many large requests are in flight")
+	case err != nil:
+	case !utf8.Valid(doc):
+		s.sayClose(websocket.CloseInvalidFramePayloadData, "the message is not UTF-8")
+	default:
+		return s.receive(ctx, doc), true
+	}
+	return nil, false
+}
+
+// leadingID returns the id of a call of which only the start was read, or nil.
+func leadingID(start []byte) jsontext.Value {
+	var call struct {
+		ID jsontext.Value `json:"id"`
+	}
+	_ = json.UnmarshalRead(bytes.NewReader(start), &call) // It keeps what came before the cut.
+	return call.ID
 }
 
 // keepAlive pings, and closes the socket once it is idle or the server closes.
@@ -149,31 +184,31 @@ func (s *servedSocket) sayClose(code int, reason string) {
 	_ = s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(socketCloseTimeout))
 }
 
-func (s *servedSocket) receive(ctx context.Context, doc []byte, running *sync.WaitGroup) {
+func (s *servedSocket) receive(ctx context.Context, doc []byte) (run func(held io.Closer)) {
 	message, malformed := parseCall(doc, s.server.options.MaxDepth)
 	switch {
 	case message.IsNotification():
 		if message.Method == wsCancelStream {
 			s.cancelStream(rawjson.Get(message.Params, "id"))
 		}
-		return
+		return nil
 	case malformed != nil:
 		s.sendError(message.ID, malformed)
-		return
+		return nil
 	}
 	in, err := s.readCall(&message, rawjson.Get(doc, "serviceParams"))
 	if err != nil {
 		s.sendFailure(message.ID, err)
-		return
+		return nil
 	}
 	ctx, stop := context.WithCancel(ctx)
 	call := &socketCall{id: message.ID, streams: in.op.streams(), stop: stop}
 	if refusal := s.admit(call); refusal != nil {
 		stop()
 		s.sendError(call.id, refusal)
-		return
+		return nil
 	}
-	running.Go(func() { s.run(ctx, call, in) })
+	return func(held io.Closer) { s.run(ctx, call, in, held) }
 }
 
 func (s *servedSocket) readCall(message *jsonrpc.Message, serviceParams jsontext.Value) (*inbound, error) {
@@ -226,11 +261,12 @@ func (s *servedSocket) cancelStream(id jsontext.Value) {
 
 // run frees the call's id and place before its last message goes out, so that
 // a client that has heard it can use both again.
-func (s *servedSocket) run(ctx context.Context, call *socketCall, in *inbound) {
+func (s *servedSocket) run(ctx context.Context, call *socketCall, in *inbound, held io.Closer) {
 	defer call.stop()
 	last := rawjson.Borrow()
 	defer last.Release()
 	err := s.answer(ctx, call, in, last)
+	held.Close()
 
 	s.mu.Lock()
 	delete(s.calls, string(call.id))
@@ -290,6 +326,12 @@ func (s *servedSocket) send(doc []byte, more bool) error {
 	if !utf8.Valid(doc) {
 		doc = bytes.ToValidUTF8(doc, []byte("\uFFFD")) // Or the client would have to drop the connection.
 	}
+	written, ok := s.server.options.Budget.Write(s.caller, int64(len(doc)))
+	if !ok {
+		s.conn.Close()
+		return net.ErrClosed
+	}
+	defer written()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.cork.more.Store(more)

@@ -67,6 +67,9 @@ func (m *Message) Text() string {
 	return strings.Join(lines, "\n")
 }
 
+// Size estimates the bytes of m.
+func (m *Message) Size() int { return sizeOf(m.Parts) + len(m.Metadata) }
+
 func sizeOf(parts []Part) int {
 	size := 0
 	for i := range parts {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcp-a2a-bridge/a2aside"
+	"mcp-a2a-bridge/internal/budget"
 	"mcp-a2a-bridge/internal/config"
 	"mcp-a2a-bridge/internal/outbound"
 	"mcp-a2a-bridge/internal/policy"
@@ -23,6 +24,7 @@ type Dialer struct {
 	level     slog.LevelVar
 	audit     *slog.Logger
 	redactor  telemetry.Redactor
+	budget    budget.Budget
 	telemetry *telemetry.Telemetry
 }
 
@@ -48,6 +50,7 @@ func newDialer(ctx context.Context, cfg *config.Config, options Options, catalog
 
 func (d *Dialer) configure(cfg *config.Config) error {
 	d.redactor.Set(cfg.Secrets()...)
+	d.budget.SetLimit(int64(cfg.Limits.BufferedBytes))
 	return d.level.UnmarshalText([]byte(cfg.LogLevel))
 }
 
@@ -93,6 +96,7 @@ func (d *Dialer) Dial(cfg *config.Config, upstream *config.Upstream) (*Dialled, 
 		client := mcpside.NewClient(d.serverOptions(cfg, upstream, dialled.link))
 		agent, dialled.closeClient = client, func() { _ = client.Close() } // It logs what goes wrong.
 	}
+	agent = &countedAgent{Agent: agent, name: upstream.Name, budget: &d.budget}
 	dialled.Upstream = policy.NewUpstream(agent, upstreamRules(upstream), policy.UpstreamOptions{
 		Name: upstream.Name, Redactor: &d.redactor, Audit: d.audit, Telemetry: d.telemetry,
 	})
@@ -126,7 +130,7 @@ func (d *Dialer) Link(cfg *config.Config, upstream *config.Upstream) (*outbound.
 func (d *Dialer) agentOptions(cfg *config.Config, agent *config.Upstream, link *outbound.Upstream) a2aside.ClientOptions {
 	options := a2aside.ClientOptions{
 		Name: agent.Name, URL: agent.URL, Endpoint: agent.Endpoint, Binding: agent.Binding, Keys: agent.Keys,
-		HTTPClient: link.Client, DialContext: link.DialContext, TLS: link.TLS,
+		HTTPClient: countedClient(link.Client), DialContext: link.DialContext, TLS: link.TLS,
 		Credentials: link.Credentials, HasCredentials: link.HasCredentials(),
 		MaxReplyBytes: int64(cfg.Limits.ReplySize), MaxDepth: cfg.Limits.Depth, Logger: d.Logger,
 	}
@@ -143,7 +147,7 @@ func (d *Dialer) serverOptions(cfg *config.Config, server *config.Upstream, link
 		Version: d.options.Version, Log: d.Logger,
 	}
 	if link != nil {
-		options.URL, options.Transport, options.HTTP = server.URL, server.Type, link.Client
+		options.URL, options.Transport, options.HTTP = server.URL, server.Type, countedClient(link.Client)
 	}
 	return options
 }

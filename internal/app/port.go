@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -56,7 +57,10 @@ func (a *App) preparePort(cfg *config.Config) (err error) {
 	if p.gate, err = auth.New(a.authOptions(cfg)); err != nil {
 		return err
 	}
-	p.listener = impatientListener{netutil.LimitListener(p.listener, limits.Connections), limits.SlowClient}
+	// A few more than the limit are let in, to be told that they are too many.
+	const surplus = 64
+	counted := &impatientListener{Listener: netutil.LimitListener(p.listener, limits.Connections+surplus), patience: limits.SlowClient}
+	p.listener = counted
 	if p.tls.CertFile != "" {
 		secure, err := auth.ServerTLS(p.tls, a.Logger)
 		if err != nil {
@@ -68,13 +72,32 @@ func (a *App) preparePort(cfg *config.Config) (err error) {
 	p.server = &http.Server{
 		Handler: a.routes(), Protocols: new(http.Protocols),
 		ReadTimeout: limits.SlowClient, IdleTimeout: idleTime, MaxHeaderBytes: headerBytes,
-		HTTP2:    &http.HTTP2Config{SendPingTimeout: sse.DefaultHeartbeat, WriteByteTimeout: limits.SlowClient},
+		HTTP2: &http.HTTP2Config{SendPingTimeout: sse.DefaultHeartbeat, WriteByteTimeout: limits.SlowClient},
+		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+			if counted.open.Load() > int64(limits.Connections) {
+				return context.WithValue(ctx, surplusKey{}, limits.Connections)
+			}
+			return ctx
+		},
 		ErrorLog: slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
 	}
 	p.server.Protocols.SetHTTP1(true)
 	p.server.Protocols.SetHTTP2(true)
 	p.server.Protocols.SetUnencryptedHTTP2(true) // For gRPC.
 	return nil
+}
+
+// surplusKey marks the context of a connection that is past the limit, with that limit.
+type surplusKey struct{}
+
+// refuseSurplus answers a request on such a connection, and reports whether it was one.
+func (a *App) refuseSurplus(w http.ResponseWriter, r *http.Request) bool {
+	limit, surplus := r.Context().Value(surplusKey{}).(int)
+	if surplus {
+		w.Header().Set("Connection", "close")
+		a.refuseBusy(w, r, fmt.Errorf("the bridge has %d connections open, which is its limit; nothing ran, so try again", limit))
+	}
+	return surplus
 }
 
 // URL returns where this machine reaches the bridge, once it listens.
@@ -112,19 +135,29 @@ func (p *port) close(ctx context.Context) {
 type impatientListener struct {
 	net.Listener
 	patience time.Duration
+	open     atomic.Int64
 }
 
-func (l impatientListener) Accept() (net.Conn, error) {
+func (l *impatientListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &impatientConn{conn, l.patience}, nil
+	l.open.Add(1)
+	return &impatientConn{Conn: conn, listener: l}, nil
 }
 
 type impatientConn struct {
 	net.Conn
-	patience time.Duration
+	listener *impatientListener
+	closed   atomic.Bool
+}
+
+func (c *impatientConn) Close() error {
+	if !c.closed.Swap(true) {
+		c.listener.open.Add(-1)
+	}
+	return c.Conn.Close()
 }
 
 func (c *impatientConn) Write(data []byte) (written int, err error) {
@@ -135,7 +168,7 @@ func (c *impatientConn) Write(data []byte) (written int, err error) {
 	}
 	defer func() { _ = c.SetWriteDeadline(time.Time{}) }()
 	for {
-		if err := c.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
+		if err := c.SetWriteDeadline(time.Now().Add(c.listener.patience)); err != nil {
 			return written, err
 		}
 		n, err := c.Conn.Write(data[written:])

@@ -44,7 +44,9 @@ func (a *App) routes() http.Handler {
 		case "/readyz":
 			a.serveReadiness(w, r)
 		default:
-			site.ServeHTTP(w, r)
+			if !a.refuseSurplus(w, r) {
+				site.ServeHTTP(w, r)
+			}
 		}
 	})
 }

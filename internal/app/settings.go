@@ -28,15 +28,18 @@ func authIsOn(cfg *config.Config) bool {
 func frontRules(cfg *config.Config) policy.Rules {
 	rules := policy.Rules{
 		Callers: map[string]policy.CallerRules{},
-		Others:  callerRules(cfg, config.Caller{}), Operator: callerRules(cfg, config.Caller{}),
+		Others:  callerRules(cfg, config.Caller{}), Local: callerRules(cfg, config.Caller{}),
 		SealContexts: authIsOn(cfg), AuditPayloads: cfg.AuditPayloads,
 		Schemas: mapping.SchemaLimits{MaxBytes: int(cfg.Limits.SchemaSize), MaxTime: cfg.Limits.ValidationTime},
 	}
 	for name, caller := range cfg.Callers {
 		rules.Callers[name] = callerRules(cfg, caller)
 	}
-	if cfg.OAuth != nil {
+	switch {
+	case cfg.OAuth != nil:
 		rules.Others = callerRules(cfg, config.Caller{Rules: cfg.OAuth.Rules})
+	case cfg.TLSClientCA == "" || len(cfg.Callers) > 0:
+		rules.Others.Allow = []string{} // None gets in, but for the moment that a reload takes.
 	}
 	return rules
 }
@@ -94,7 +97,7 @@ func (a *App) a2aOptions(cfg *config.Config, webhooks *outbound.Webhooks) a2asid
 	options := a2aside.ServerOptions{
 		PublicURL: cfg.PublicURL, Private: a.port.gate.Enabled(), CheckWebhook: webhooks.Check,
 		MaxRequestBytes: int64(cfg.Limits.RequestSize), MaxDepth: cfg.Limits.Depth,
-		MaxSocketCalls: cfg.Limits.CallsPerCaller, WriteTimeout: cfg.Limits.SlowClient, Logger: a.Logger,
+		MaxSocketCalls: cfg.Limits.CallsPerCaller, WriteTimeout: cfg.Limits.SlowClient, Budget: &a.budget, Logger: a.Logger,
 	}
 	options.SecuritySchemes, options.SecurityRequirements = a.port.gate.CardSecurity()
 	return options

@@ -41,16 +41,21 @@ func (s *settings) identify(ctx context.Context, shown credentials) (identity, *
 		return s.identifyToken(ctx, shown.token)
 	}
 	if shown.certificate != nil && s.ClientCertificates {
-		if caller, ok := s.callers.forCertificate(shown.certificate); ok {
+		// An authority may sign for far more than this bridge's callers, so its
+		// word is enough only where the operator has given no other.
+		caller, named := s.callers.forCertificate(shown.certificate)
+		if named || caller.Name != "" && len(s.Callers) == 0 && s.OAuth == nil {
 			return identity{caller, shown.certificate.NotAfter}, nil
 		}
+		return identity{}, errUnknownCertificate
 	}
 	return identity{}, errNoCredentials
 }
 
 var (
-	errNoCredentials = &refusal{NoCredentials, "credentials are needed: send a token as Authorization: Bearer TOKEN"}
-	errUnknownToken  = &refusal{BadToken, "the token is not one that this bridge knows"}
+	errNoCredentials      = &refusal{NoCredentials, "credentials are needed: send a token as Authorization: Bearer TOKEN"}
+	errUnknownCertificate = &refusal{NoCredentials, "the client certificate is not that of a listed caller; the operator can add it to callers"}
+	errUnknownToken       = &refusal{BadToken, "the token is not one that this bridge knows"}
 )
 
 func (s *settings) identifyToken(ctx context.Context, token string) (identity, *refusal) {
@@ -89,6 +94,8 @@ func (g *Gate) authenticate(next http.Handler, required bool) http.Handler {
 			g.serveAs(next, w, r, admission{s, shown, who})
 		case required && s.enabled:
 			s.refuse(w, r, refused)
+		case required && r.Method == http.MethodGet:
+			g.serveAs(next, w, r, admission{s, shown, who}) // A socket or stream, which ends if auth is switched on.
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -89,7 +89,8 @@ func claim[K comparable](index map[K]task.Caller, key K, given bool, caller task
 
 func digest(token string) [sha256.Size]byte { return sha256.Sum256([]byte(token)) }
 
-// forCertificate returns the caller behind a verified certificate, unless it has no name.
+// forCertificate returns the caller behind a verified certificate, and whether
+// the operator named it. One that bears no name is the zero Caller.
 func (d *directory) forCertificate(leaf *x509.Certificate) (task.Caller, bool) {
 	var names []string
 	for _, uri := range leaf.URIs {
@@ -110,5 +111,5 @@ func (d *directory) forCertificate(leaf *x509.Certificate) (task.Caller, bool) {
 	if len(names) == 0 {
 		return task.Caller{}, false
 	}
-	return task.Caller{Name: certificatePrefix + names[0]}, true
+	return task.Caller{Name: certificatePrefix + names[0]}, false
 }

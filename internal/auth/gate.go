@@ -29,7 +29,8 @@ type Options struct {
 	// Auth is on when any of these three is set.
 	Callers []Caller
 	OAuth   *OAuth
-	// ClientCertificates says that the listener verifies them, so that each is a caller.
+	// ClientCertificates says that the listener verifies them. Without Callers
+	// and OAuth each is a caller; with either, only those that Callers name.
 	ClientCertificates bool
 	// NoAuth permits listening off loopback with auth off.
 	NoAuth bool

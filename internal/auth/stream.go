@@ -98,7 +98,7 @@ func (w *watchedWriter) awaitLapse() {
 			return
 		case <-s.replaced:
 			s = w.gate.current.Load()
-			if who, _ := s.identify(w.ctx, w.shown); who.Caller != w.who.Caller {
+			if who, refused := s.identify(w.ctx, w.shown); who.Caller != w.who.Caller || refused != nil && s.enabled {
 				return
 			}
 		}

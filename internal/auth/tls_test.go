@@ -44,11 +44,11 @@ func TestClientCertificates(t *testing.T) {
 	address := listenTLS(t, auth.TLS{CertFile: own.CertFile, KeyFile: own.KeyFile, ClientCAFile: authority.File}, gate.Require(whoami))
 
 	for text, shown := range map[string][]tls.Certificate{
-		"{job false}":        {authority.Issue("job.test").Certificate},
-		"{cron false}":       {authority.Issue("nightly").Certificate},
-		"{cert:admin false}": {authority.Issue("admin").Certificate},
-		"UNAUTHENTICATED":    nil,
-		"no connection":      {authtest.NewAuthority(t).Issue("job.test").Certificate},
+		"{job false}":                 {authority.Issue("job.test").Certificate},
+		"{cron false}":                {authority.Issue("nightly").Certificate},
+		"not that of a listed caller": {authority.Issue("admin").Certificate},
+		"UNAUTHENTICATED":             nil,
+		"no connection":               {authtest.NewAuthority(t).Issue("job.test").Certificate},
 	} {
 		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: authority.Pool, Certificates: shown}, DisableKeepAlives: true}
 		got := []byte("no connection")

@@ -69,29 +69,37 @@ func (u *Upstream) ask(question task.Status, checkpoint jsontext.Value) task.Eve
 	return task.Event{Status: &task.StatusUpdate{Status: question}, Checkpoint: checkpoint}
 }
 
+// checkApprover refuses a caller's answer to a question that is an operator's.
+// That includes the questions of a bridge upstream, which may take this one's
+// credentials for an operator's.
+func (u *Upstream) checkApprover(answer *task.Request) error {
+	forOperator := answer.Pending.AwaitsOperator() || u.rules.Confirm.ByOperator && isHeld(answer.Checkpoint)
+	if !forOperator || answer.Caller.Operator {
+		return nil
+	}
+	u.auditDecision("refused", answer, answer.Caller)
+	return task.Errorf(task.Forbidden,
+		"only an operator can approve this call to %q, with `bridge tasks approve` or the dashboard", u.options.Name)
+}
+
 // decide reads the answer to a held call. It returns that call if it was
 // approved, or else the event that ends the turn.
-func (u *Upstream) decide(answer *task.Request) (*task.Request, task.Event, error) {
+func (u *Upstream) decide(answer *task.Request) (*task.Request, task.Event) {
 	held := readHeld(answer.Checkpoint)
-	if (u.rules.Confirm.ByOperator || answer.Pending.AwaitsOperator()) && !answer.Caller.Operator {
-		u.auditDecision("refused", held, answer.Caller)
-		return nil, task.Event{}, task.Errorf(task.Forbidden,
-			"only an operator can approve this call to %q, with `bridge tasks approve` or the dashboard", u.options.Name)
-	}
 	approved, again := mapping.Confirmed(answer.Pending, answer.Message)
 	switch {
 	case again != nil:
-		return nil, u.ask(*again, nil), nil
+		return nil, u.ask(*again, nil)
 	case !approved:
 		u.auditDecision("denied", held, answer.Caller)
 		reason := task.NewMessage(task.RoleAgent, task.TextPart("The call was not approved, so it did not run."))
 		return nil, task.Event{Status: &task.StatusUpdate{
 			Status: task.Status{State: task.Rejected, Message: reason, Timestamp: time.Now()},
-		}}, nil
+		}}
 	}
 	u.auditDecision("approved", held, answer.Caller)
 	held.Upstream, held.Trace, held.Delivery = answer.Upstream, answer.Trace, answer.Delivery
-	return held, task.Event{}, nil
+	return held, task.Event{}
 }
 
 func (u *Upstream) auditDecision(decision string, call *task.Request, by task.Caller) {

@@ -18,12 +18,13 @@ import (
 
 // Rules are the operator's rules for callers.
 type Rules struct {
-	// Callers has the rules of named callers, and Others those of anyone else
-	// who gets in: one such as oauth:SUBJECT or, with auth off, everyone.
+	// Callers has the rules of named callers, and Others those of those that
+	// only an issuer or an authority vouches for, such as oauth:SUBJECT.
 	Callers map[string]CallerRules
 	Others  CallerRules
-	// Operator has those of an operator who is not among Callers.
-	Operator CallerRules
+	// Local has those of an operator who is not among Callers, and of the
+	// nameless caller: the host on stdio or, with auth off, everyone.
+	Local CallerRules
 	// SealContexts ties each context id to its caller. It goes with auth.
 	SealContexts bool
 	// AuditPayloads puts each call's message in its audit line.
@@ -52,9 +53,9 @@ type Front struct {
 
 type compiledRules struct {
 	Rules
-	permits                  map[string]*permit
-	others, operator, nobody *permit
-	replaced                 chan struct{}
+	permits               map[string]*permit
+	others, local, nobody *permit
+	replaced              chan struct{}
 }
 
 func (r *compiledRules) permitOf(caller task.Caller) *permit {
@@ -64,8 +65,8 @@ func (r *compiledRules) permitOf(caller task.Caller) *permit {
 	switch {
 	case caller.Name != "" && !strings.Contains(caller.Name, ":"):
 		return r.nobody // A named caller, in the moment that a reload adds or removes it.
-	case caller.Operator:
-		return r.operator
+	case caller.Operator, caller.Name == "":
+		return r.local
 	}
 	return r.others
 }
@@ -81,7 +82,7 @@ func NewFront(hub task.Hub, rules Rules, options FrontOptions) *Front {
 func (f *Front) SetRules(rules Rules) {
 	compiled := &compiledRules{
 		Rules: rules, permits: map[string]*permit{}, replaced: make(chan struct{}),
-		others: newPermit(rules.Others), operator: newPermit(rules.Operator), nobody: newPermit(CallerRules{Allow: []string{}}),
+		others: newPermit(rules.Others), local: newPermit(rules.Local), nobody: newPermit(CallerRules{Allow: []string{}}),
 	}
 	for name, caller := range rules.Callers {
 		compiled.permits[name] = newPermit(caller)

@@ -144,7 +144,7 @@ func (op *operation) audit(outcome string) {
 		}
 	}
 	add("caller", op.routed.Caller.Name)
-	add("upstream", op.routed.Upstream)
+	add("upstream", clip(op.routed.Upstream))
 	add("skill", clip(op.routed.Skill))
 	add("method", clip(op.method))
 	add("task", clip(op.taskID))

@@ -173,7 +173,7 @@ func (u *Upstream) Send(ctx context.Context, request *task.Request) iter.Seq2[ta
 		defer func() { span.End(outcome) }()
 		for event, err := range u.inner.Send(ctx, turn) {
 			outcome = cmp.Or(string(task.CodeOf(err)), string(event.State()), outcome)
-			if !yield(event, u.redact(err)) {
+			if !yield(u.redactEvent(event), u.redact(err)) {
 				return
 			}
 		}
@@ -186,10 +186,13 @@ func (u *Upstream) prepare(ctx context.Context, request *task.Request) (*task.Re
 	if err != nil {
 		return nil, task.Event{}, err
 	}
+	if err := u.checkApprover(request); err != nil {
+		return nil, task.Event{}, err
+	}
 	if isHeld(request.Checkpoint) {
-		approved, held, err := u.decide(request)
+		approved, held := u.decide(request)
 		if approved == nil {
-			return nil, held, err
+			return nil, held, nil
 		}
 		turn, err := u.underOwnName(shown, approved) // The rules may have changed while it waited.
 		return turn, task.Event{}, err
@@ -227,7 +230,7 @@ func (u *Upstream) Follow(ctx context.Context, ref *task.Ref) iter.Seq2[task.Eve
 		return task.Fail[task.Event](task.Errorf(task.OutcomeUnknown,
 			"the bridge stopped just after the confirmation, so whether %q ran the call is unknown", u.options.Name))
 	}
-	return redacted(u, u.inner.Follow(ctx, ref))
+	return redacted(u, u.inner.Follow(ctx, ref), u.redactEvent)
 }
 
 // Cancel cancels a task upstream, unless it never got there.
@@ -261,22 +264,5 @@ func (u *Upstream) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq
 	if err != nil {
 		return task.Fail[task.Change](err)
 	}
-	return redacted(u, u.inner.Watch(ctx, watch))
-}
-
-func redacted[T any](u *Upstream, stream iter.Seq2[T, error]) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for item, err := range stream {
-			if !yield(item, u.redact(err)) {
-				return
-			}
-		}
-	}
-}
-
-func (u *Upstream) redact(err error) error {
-	if err == nil {
-		return nil
-	}
-	return u.options.Redactor.RedactError(err)
+	return redacted(u, u.inner.Watch(ctx, watch), func(change task.Change) task.Change { return change })
 }

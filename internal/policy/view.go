@@ -87,11 +87,11 @@ func (v *view) closed() bool { return len(v.hidden) > 0 && len(v.card.Skills) ==
 
 // unknownSkill is the same for a skill that is hidden and one that is not there.
 func unknownSkill(upstream, skill string) error {
-	return task.Errorf(task.UnknownSkill, "%s has no tool or skill %q", label(upstream), skill)
+	return task.Errorf(task.UnknownSkill, "%s has no tool or skill %.200q", label(upstream), skill)
 }
 
 func unknownUpstream(upstream string) error {
-	return task.Errorf(task.UnknownUpstream, "there is no agent or server named %q", upstream)
+	return task.Errorf(task.UnknownUpstream, "there is no agent or server named %.200q", upstream)
 }
 
 // label names an upstream in a message.

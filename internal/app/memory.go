@@ -1,0 +1,182 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/grpc/codes"
+
+	"mcp-a2a-bridge/internal/auth"
+	"mcp-a2a-bridge/internal/budget"
+	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// This file puts the budget at each place where large messages pass.
+
+// limitBodies refuses a large request while memory is short, gives one that
+// keeps arriving the time that it needs, and counts the reply.
+func (a *App) limitBodies(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		limits, caller := &a.live.Load().config.Limits, task.CallerFrom(r.Context()).Name
+		w = &countedResponse{ResponseWriter: w, app: a, request: r, caller: caller}
+		if r.ContentLength >= 0 && r.ContentLength <= budget.Small || r.ContentLength > int64(limits.RequestSize) {
+			next.ServeHTTP(w, r) // Each wire refuses one that is too large in its own way.
+			return
+		}
+		body := a.budget.Request(caller, &patientBody{source: r.Body, response: w, patience: limits.SlowClient})
+		defer body.Close()
+		counted := *r
+		size, content := r.ContentLength, io.Reader(body)
+		if isGRPC(r) {
+			size, content = firstMessageSize(body, int64(limits.RequestSize))
+		}
+		counted.Body = struct {
+			io.Reader
+			io.Closer
+		}{content, r.Body}
+		if err := body.Reserve(size); err != nil {
+			a.refuseBusy(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, &counted)
+	})
+}
+
+// firstMessageSize reads the length that a gRPC request begins with, since gRPC
+// would take a later refusal for a broken connection. It is 0 if past limit.
+func firstMessageSize(body io.Reader, limit int64) (int64, io.Reader) {
+	var prefix [5]byte
+	n, _ := io.ReadFull(body, prefix[:]) // gRPC meets the same error.
+	size := int64(binary.BigEndian.Uint32(prefix[1:])) + int64(n)
+	if size > limit {
+		size = 0
+	}
+	return size, io.MultiReader(bytes.NewReader(prefix[:n]), body)
+}
+
+// refuseBusy answers a request that has not been read.
+func (a *App) refuseBusy(w http.ResponseWriter, r *http.Request, reason error) {
+	a.refused(auth.Reason(task.Overloaded), r)
+	header := w.Header()
+	header.Set("Retry-After", "1")
+	if isGRPC(r) {
+		header.Set("Content-Type", "application/grpc")
+		header.Set("Grpc-Status", strconv.Itoa(int(codes.ResourceExhausted)))
+		header.Set("Grpc-Message", url.PathEscape(reason.Error()))
+		return
+	}
+	var refusal rawjson.Writer
+	jsonrpc.WriteError(&refusal, nil, jsonrpc.Errorf(jsonrpc.InternalError, "%v", reason))
+	jsonrpc.Respond(w, http.StatusTooManyRequests, refusal.Bytes)
+}
+
+// A patientBody puts off the read deadline for as long as it makes progress.
+type patientBody struct {
+	source   io.Reader
+	response http.ResponseWriter
+	patience time.Duration
+	progress int
+}
+
+func (b *patientBody) Read(into []byte) (int, error) {
+	const leastProgress = 256 << 10
+	n, err := b.source.Read(into)
+	// Not after the last byte: the server then watches the connection for a hang-up, with no deadline.
+	if b.progress += n; err == nil && b.progress >= leastProgress {
+		b.progress = 0
+		_ = http.NewResponseController(b.response).SetReadDeadline(time.Now().Add(b.patience)) // Else the first deadline stands.
+	}
+	return n, err
+}
+
+// unreadReplies is why a connection is cut whose caller has left too much unread.
+const unreadReplies auth.Reason = "unread-replies"
+
+var errUnreadReplies = errors.New("the caller has left too many large replies unread")
+
+// A countedResponse counts each large write until the client has taken it.
+type countedResponse struct {
+	http.ResponseWriter
+	app     *App
+	request *http.Request
+	caller  string
+	cut     bool
+}
+
+func (w *countedResponse) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *countedResponse) Write(data []byte) (int, error) {
+	if w.cut {
+		return 0, errUnreadReplies
+	}
+	done, ok := w.app.budget.Write(w.caller, int64(len(data)))
+	if w.cut = !ok; w.cut {
+		// The call has run, so a status that invites a retry would be wrong.
+		w.app.refused(unreadReplies, w.request)
+		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Unix(1, 0)) // That ends the response.
+		return 0, errUnreadReplies
+	}
+	defer done()
+	return w.ResponseWriter.Write(data)
+}
+
+// A countedAgent counts what a worker holds of each call.
+type countedAgent struct {
+	task.Agent
+	name   string
+	budget *budget.Budget
+}
+
+func (c *countedAgent) Send(ctx context.Context, request *task.Request) iter.Seq2[task.Event, error] {
+	return func(yield func(task.Event, error) bool) {
+		done, err := c.budget.Run(request.Caller.Name, int64(request.Message.Size()+len(request.Metadata)))
+		if err != nil {
+			yield(task.Event{}, err)
+			return
+		}
+		defer done()
+		ctx, reply := c.budget.Reply(ctx, c.name, request.Caller.Name)
+		passOn(c.Agent.Send(ctx, request), reply, yield)
+	}
+}
+
+func (c *countedAgent) Follow(ctx context.Context, ref *task.Ref) iter.Seq2[task.Event, error] {
+	return func(yield func(task.Event, error) bool) {
+		ctx, reply := c.budget.Reply(ctx, c.name, ref.Caller.Name)
+		passOn(c.Agent.Follow(ctx, ref), reply, yield)
+	}
+}
+
+func passOn(events iter.Seq2[task.Event, error], reply *budget.Reply, yield func(task.Event, error) bool) {
+	defer reply.Close()
+	for event, err := range events {
+		if !yield(event, err) {
+			return
+		}
+		reply.PassedOn()
+	}
+}
+
+func (c *countedAgent) Query(ctx context.Context, query *task.Query) (jsontext.Value, error) {
+	ctx, reply := c.budget.Reply(ctx, c.name, query.Caller.Name)
+	defer reply.Close()
+	return c.Agent.Query(ctx, query)
+}
+
+// countedClient returns a client whose responses wait for room in the budget.
+func countedClient(client *http.Client) *http.Client {
+	counted := *client
+	counted.Transport = budget.Transport{RoundTripper: client.Transport}
+	return &counted
+}

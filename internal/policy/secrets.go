@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/task"
+)
+
+// An upstream that fails often quotes the credential that it was sent. So
+// secrets are taken out of its errors and its failed tasks, before either is
+// stored or shown. What it says when it succeeds is passed on as it is.
+
+func (u *Upstream) redact(err error) error {
+	if err == nil {
+		return nil
+	}
+	return u.options.Redactor.RedactError(err)
+}
+
+func redacted[T any](u *Upstream, stream iter.Seq2[T, error], clean func(T) T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for item, err := range stream {
+			if !yield(clean(item), u.redact(err)) {
+				return
+			}
+		}
+	}
+}
+
+func (u *Upstream) redactEvent(e task.Event) task.Event {
+	if state := e.State(); state != task.Failed && state != task.Rejected && state != task.AuthRequired {
+		return e
+	}
+	if e.Status != nil {
+		update := *e.Status
+		update.Status.Message = u.redactMessage(update.Status.Message)
+		e.Status = &update
+		return e
+	}
+	failed := *e.Task
+	failed.Status.Message = u.redactMessage(failed.Status.Message)
+	failed.History, failed.Artifacts = slices.Clone(failed.History), slices.Clone(failed.Artifacts)
+	for i, message := range failed.History {
+		failed.History[i] = u.redactMessage(message)
+	}
+	for i := range failed.Artifacts {
+		failed.Artifacts[i].Parts = u.redactParts(failed.Artifacts[i].Parts)
+	}
+	e.Task = &failed
+	return e
+}
+
+func (u *Upstream) redactMessage(message *task.Message) *task.Message {
+	if message == nil {
+		return nil
+	}
+	clean := *message
+	clean.Parts, clean.Metadata = u.redactParts(message.Parts), u.redactJSON(message.Metadata)
+	return &clean
+}
+
+func (u *Upstream) redactParts(parts []task.Part) []task.Part {
+	parts = slices.Clone(parts)
+	for i := range parts {
+		part := &parts[i]
+		part.Data, part.Metadata = u.redactJSON(part.Data), u.redactJSON(part.Metadata)
+		if text := part.Text.String(); u.options.Redactor.Redact(text) != text {
+			part.Text = rawjson.Quote(u.options.Redactor.Redact(text))
+		}
+	}
+	return parts
+}
+
+func (u *Upstream) redactJSON(value jsontext.Value) jsontext.Value {
+	clean := jsontext.Value(u.options.Redactor.Redact(string(value)))
+	switch {
+	case string(clean) == string(value):
+		return value
+	case !clean.IsValid(): // The secret was a number.
+		return jsontext.Value("{}")
+	}
+	return clean
+}
