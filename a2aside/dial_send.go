@@ -55,6 +55,8 @@ func (t *turn) send(ctx context.Context, request *task.Request) error {
 		err = t.relay(ctx, opened, call)
 	case t.mark.Answered && task.CodeOf(opened.err) == task.OutcomeUnknown:
 		err = opened.err // The task will show whether the answer arrived.
+	case t.mark.State == task.AuthRequired && refusesMessages(opened.err):
+		// It waits for its credentials to come another way, and will go on by itself.
 	default:
 		return withUnknownRequirements(opened.err, current.card)
 	}
@@ -64,6 +66,13 @@ func (t *turn) send(ctx context.Context, request *task.Request) error {
 // refusesStreaming reports that a card promised more than its agent can do. Nothing has run.
 func refusesStreaming(err error) bool {
 	return refusesDialect(err) || task.CodeOf(err) == task.UnsupportedOperation && task.AsError(err).MCP == nil
+}
+
+// refusesMessages reports the errors with which agents turn down any message to
+// a task that is still at work, as opposed to finding fault with this one.
+func refusesMessages(err error) bool {
+	code := task.CodeOf(err)
+	return (code == task.Internal || code == task.UnsupportedOperation) && task.AsError(err).MCP == nil
 }
 
 // streams reports whether to stream from an agent with this card.
