@@ -21,6 +21,8 @@ type mergedCard struct {
 	card    *agentcard.Card
 	catalog *task.Catalog
 	sources []source
+	// unreached names the upstreams that have not given a card yet.
+	unreached []string
 }
 
 // A source is one upstream's card, as a caller sees it.
@@ -30,12 +32,25 @@ type source struct {
 	card    *agentcard.Card
 }
 
-// awaitMerged waits for each upstream's first try, unless the skill that the
-// call is after is already there.
+// awaitMerged waits for each upstream's first try, or for a call that names a
+// skill only for its own upstream's.
 func (f *Front) awaitMerged(ctx context.Context, call *task.Call, p *permit) (*agentcard.Card, error) {
 	for {
 		merged := f.merge(call.Upstream, p)
-		if merged.catalog.Settled || call.Skill != "" && merged.card.Skill(call.Skill) != nil {
+		if call.Skill != "" && merged.card.Skill(call.Skill) != nil {
+			return merged.card, nil
+		}
+		for _, name := range merged.unreached {
+			if !strings.HasPrefix(call.Skill, name+"__") {
+				continue
+			}
+			// The skill may well exist. What the caller needs to know is why its upstream is missing.
+			if _, err := f.hub.Card(ctx, &task.Call{Upstream: name}); err != nil {
+				return nil, err
+			}
+			return f.merge(call.Upstream, p).card, nil
+		}
+		if merged.catalog.Settled {
 			return merged.card, nil
 		}
 		select {
@@ -44,6 +59,17 @@ func (f *Front) awaitMerged(ctx context.Context, call *task.Call, p *permit) (*a
 			return nil, task.AsError(ctx.Err())
 		}
 	}
+}
+
+// noteUnreached adds to the refusal of an unknown tool what may be its cause.
+func (f *Front) noteUnreached(err error, upstream string, p *permit) error {
+	if task.CodeOf(err) != task.UnknownSkill || !isMerged(upstream) {
+		return err
+	}
+	if names := f.merge(upstream, p).unreached; names != nil {
+		return task.Errorf(task.UnknownSkill, "%v, less those of the servers that are unavailable: %.200s", err, strings.Join(names, ", "))
+	}
+	return err
 }
 
 func (f *Front) merge(upstream string, p *permit) *mergedCard {
@@ -56,6 +82,11 @@ func (f *Front) merge(upstream string, p *permit) *mergedCard {
 		return last
 	}
 	merged := &mergedCard{catalog: catalog, sources: sourcesOf(kind, catalog.Upstreams, p)}
+	for _, u := range catalog.Upstreams {
+		if u.Kind == kind && u.Card == nil && p.upstreams.permits(u.Name) {
+			merged.unreached = append(merged.unreached, u.Name)
+		}
+	}
 	if last != nil && slices.Equal(last.sources, merged.sources) {
 		merged.card = last.card
 	} else {

@@ -57,7 +57,7 @@ func (f *Front) choose(ctx context.Context, turn *task.Request, p *permit, waiti
 		}
 	}
 	if card.Server != nil {
-		return f.chooseTool(turn, card, waiting)
+		return f.noteUnreached(f.chooseTool(turn, card, waiting), turn.Upstream, p)
 	}
 	// To an agent a skill is only a hint, and one that is not on its card is its own business.
 	if hint := mapping.SkillID(turn.Message, turn.Metadata); waiting == nil && turn.Skill == "" && card.Skill(hint) != nil {
