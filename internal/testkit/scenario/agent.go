@@ -81,10 +81,31 @@ func (e *executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 
 func (e *executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		if stored, found := e.plays.Load(call.TaskID); found {
-			e.journal.Note(Cancelled, stored.(*play).key)
-		}
+		e.note(Cancelled, call.TaskID)
 		yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateCanceled, nil), nil)
+	}
+}
+
+type addresseeKey struct{}
+
+// Before and After see the messages that never reach Execute.
+func (e *executor) Before(ctx context.Context, _ *a2asrv.CallContext, r *a2asrv.Request) (context.Context, any, error) {
+	if send, isSend := r.Payload.(*a2a.SendMessageRequest); isSend && send.Message != nil {
+		ctx = context.WithValue(ctx, addresseeKey{}, send.Message.TaskID)
+	}
+	return ctx, nil, nil
+}
+
+func (e *executor) After(ctx context.Context, _ *a2asrv.CallContext, r *a2asrv.Response) error {
+	if id, isSend := ctx.Value(addresseeKey{}).(a2a.TaskID); isSend && r.Err != nil {
+		e.note(Refused, id)
+	}
+	return nil
+}
+
+func (e *executor) note(event string, id a2a.TaskID) {
+	if stored, found := e.plays.Load(id); found {
+		e.journal.Note(event, stored.(*play).key)
 	}
 }
 
@@ -145,12 +166,12 @@ func (t *turn) slowAsk() {
 	}
 }
 
+// signIn gets its credentials out of band, as A2A has it, and takes no message meanwhile.
 func (t *turn) signIn() {
-	if len(t.answers) == 0 {
-		t.status(a2a.TaskStateAuthRequired, a2a.NewTextPart("Sign in at "+SignInURL+" first."))
-		return
+	t.status(a2a.TaskStateAuthRequired, a2a.NewTextPart("Sign in at "+SignInURL+" first."))
+	if t.held() {
+		t.finish(a2a.NewTextPart("signed in"))
 	}
-	t.finish(a2a.NewTextPart("signed in"))
 }
 
 func (t *turn) media() {

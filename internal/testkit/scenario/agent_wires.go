@@ -26,7 +26,8 @@ type AgentWire struct {
 // NewAgent returns an agent that plays the scripts as plain skills. Its card
 // offers each wire given, in that order, at /BINDING-VERSION. gRPC needs HTTP/2.
 func NewAgent(journal Journal, wires ...AgentWire) http.Handler {
-	handler := a2asrv.NewHandler(&executor{journal: journal}, a2asrv.WithLogger(slog.New(slog.DiscardHandler)))
+	scripts := &executor{journal: journal}
+	handler := a2asrv.NewHandler(scripts, a2asrv.WithLogger(slog.New(slog.DiscardHandler)), a2asrv.WithCallInterceptors(scripts))
 	mux, rpc := http.NewServeMux(), grpc.NewServer(grpc.MaxRecvMsgSize(32<<20))
 	mux.Handle("/", rpc)
 	for _, wire := range wires {

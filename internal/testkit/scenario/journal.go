@@ -20,7 +20,7 @@ const (
 	Slow     = "slow"      // reports "working", waits for [Journal.Release], and says "finally KEY"
 	SlowAsk  = "slow_ask"  // waits like Slow, and then plays Ask
 	Fail     = "fail"      // fails with "no luck for KEY"
-	SignIn   = "sign_in"   // sends the user to [SignInURL], and says "signed in"
+	SignIn   = "sign_in"   // sends the user to [SignInURL], and says "signed in"; the agent only on [Journal.Release]
 	Echo     = "echo"      // returns the parts or arguments that it got
 	Media    = "media"     // returns "a caption", {"seats":2}, [PNG], [PDF] and a link to [FileURL]
 	Long     = "long"      // says [LongText]
@@ -33,6 +33,7 @@ const (
 	Cancelled = "cancelled" // a cancel arrived
 	Declined  = "declined"  // the server's question was declined
 	Dismissed = "dismissed" // the server's question was answered with cancel
+	Refused   = "refused"   // the agent's SDK turned down a message to the task
 	released  = "released"
 )
 
