@@ -17,7 +17,7 @@ import (
 var errNoStream = errors.New("the host has no event stream to send on")
 
 // An httpReply is the response to one HTTP request. It is plain JSON unless
-// something has to go first, or a heartbeat falls due: then it is a stream.
+// something has to go first, a heartbeat falls due, or the host prefers a stream.
 type httpReply struct {
 	response   http.ResponseWriter
 	request    *http.Request
@@ -67,6 +67,11 @@ func acceptsEvents(header http.Header) bool {
 	return accept == "" || strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "/*")
 }
 
+// prefersEvents reports whether a stream is the first form that the host names.
+func prefersEvents(header http.Header) bool {
+	return strings.HasPrefix(header.Get("Accept"), "text/event-stream")
+}
+
 // settle fixes the reply's form, and returns its stream if it is one.
 func (reply *httpReply) settle() *sse.Writer {
 	reply.mu.Lock()
@@ -78,6 +83,10 @@ func (reply *httpReply) settle() *sse.Writer {
 // finish sends the response, of which a cancelled request has none. The status
 // is lost on a reply that has become a stream.
 func (reply *httpReply) finish(status int, doc []byte) {
+	// What a status or a header has to say cannot be said in a stream.
+	if status == http.StatusOK && len(doc) > 0 && reply.retryAfter == 0 && prefersEvents(reply.request.Header) {
+		reply.stream()
+	}
 	switch events := reply.settle(); {
 	case events != nil && len(doc) > 0:
 		_ = events.Queue(doc) // A host that has gone cannot be told.

@@ -113,6 +113,14 @@ func (r *wireReply) is(status int) *wireReply {
 
 const echoCall = `{"name":"echo","arguments":{"message":"hi"}}`
 
+func TestServedResultHasTheFormThatItsHostNamesFirst(t *testing.T) {
+	desk := serveDesk(t, mcpside.ServerOptions{})
+	const streamFirst = "text/event-stream, application/json"
+	desk.post(t, "tools/call", echoCall, noCapabilities).has("result.content", "hi")
+	desk.post(t, "tools/call", echoCall, noCapabilities, "Accept", streamFirst).next().has("result.content", "hi")
+	desk.post(t, "no/method", `{}`, noCapabilities, "Accept", streamFirst).is(404).has("error.code", "-32601")
+}
+
 func TestServedRefusalsNameTheirCause(t *testing.T) {
 	desk := serveDesk(t, mcpside.ServerOptions{MaxRequestBytes: 4096, MaxDepth: 20})
 	raw := func(body string, headers ...string) *wireReply { return desk.do(t, http.MethodPost, body, headers...) }
