@@ -16,8 +16,11 @@ import (
 const (
 	hostPollInterval = time.Second
 	// updateTime is how long tasks/update waits to see what its answers do, so
-	// that the next poll shows it. After a partial answer the task stops again at once.
+	// that the next poll shows it.
 	updateTime = time.Second
+	// stopAgainTime is how long a task that has part of its answers may take to
+	// stop again for the rest.
+	stopAgainTime = 5 * time.Second
 )
 
 func (q *hostRequest) needTasks() error {
@@ -37,7 +40,7 @@ func (q *hostRequest) serveTask(ctx context.Context, w *rawjson.Writer) error {
 		return err
 	}
 	q.markComplete(w)
-	run := &toolRun{hostRequest: q, task: stored, kept: true, byHandle: true, began: time.Now(), patience: updateTime}
+	run := &toolRun{hostRequest: q, task: stored, kept: true, byHandle: true, began: time.Now(), patience: stopAgainTime}
 	switch {
 	case q.method == methodTasksGet:
 		q.writeDetailedTask(ctx, w, stored)
@@ -56,15 +59,36 @@ func (run *toolRun) update(ctx context.Context) error {
 	if run.responses == nil {
 		return jsonrpc.Errorf(jsonrpc.InvalidParams, `%s needs the object "inputResponses"`, methodTasksUpdate)
 	}
-	if !waitsForAnswer(run.task.Status) {
-		return nil
-	}
 	run.progressToken, run.host.LogLevel = nil, "" // Tasks have neither progress nor logs.
 	run.tool = run.toolOf(ctx, run.task)
-	question := questionFor(run.task)
+	// Another update may be passing on other keys. A host gives each answer only
+	// once, so this one waits for its turn.
+	for {
+		if !run.task.Status.State.AtRest() {
+			if err := run.follow(ctx); err != nil {
+				return err
+			}
+		}
+		if !waitsForAnswer(run.task.Status) {
+			return nil
+		}
+		question := questionFor(run.task)
+		err := run.respondInTask(ctx, question)
+		if task.CodeOf(err) != task.UnsupportedOperation || run.load(ctx, run.task.ID) != nil || run.waitsAt(question.id) {
+			return err
+		}
+	}
+}
+
+// respondInTask gives a question those of the update's responses that are for it.
+func (run *toolRun) respondInTask(ctx context.Context, question hostQuestion) error {
 	var responses jsontext.Value
+	run.began, run.patience = time.Now(), updateTime
 	for key := range rawjson.Members(question.Requests) {
-		responses = rawjson.Set(responses, key, rawjson.Get(run.responses, question.keyInTask(key)))
+		response := rawjson.Get(run.responses, question.keyInTask(key))
+		if responses = rawjson.Set(responses, key, response); response == nil {
+			run.patience = stopAgainTime
+		}
 	}
 	err := run.respond(ctx, responses)
 	if run.dismissed {
