@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"mcp-a2a-bridge/a2aside"
@@ -67,40 +68,54 @@ func (d *Dialer) Close(ctx context.Context) {
 // A Dialled is an upstream under its own rules. It connects when first used.
 type Dialled struct {
 	*policy.Upstream
-	closeClient func()
-	link        *outbound.Upstream // nil for a child process
+	connection *connection
 }
 
-// Close ends the upstream's connections or its process.
+// A connection is the client of an upstream. A reload that changes only the
+// rules shares it, so that a server keeps its state and its open questions.
+type connection struct {
+	agent       task.Agent
+	closeClient func()
+	link        *outbound.Upstream // nil for a child process
+	users       atomic.Int32
+}
+
+// Close ends the upstream's connections or its process, unless they are still shared.
 func (d *Dialled) Close() {
-	d.closeClient()
-	if d.link != nil {
-		d.link.Close()
+	c := d.connection
+	if c.users.Add(-1) > 0 {
+		return
+	}
+	c.closeClient()
+	if c.link != nil {
+		c.link.Close()
 	}
 }
 
 // Dial prepares one of cfg's upstreams.
 func (d *Dialer) Dial(cfg *config.Config, upstream *config.Upstream) (*Dialled, error) {
-	dialled := new(Dialled)
+	c := new(connection)
 	if upstream.Command == "" {
 		var err error
-		if dialled.link, err = d.Link(cfg, upstream); err != nil {
+		if c.link, err = d.Link(cfg, upstream); err != nil {
 			return nil, err
 		}
 	}
-	var agent task.Agent
 	if upstream.Kind == task.KindAgent {
-		client := a2aside.NewClient(d.agentOptions(cfg, upstream, dialled.link))
-		agent, dialled.closeClient = client, client.Close
+		client := a2aside.NewClient(d.agentOptions(cfg, upstream, c.link))
+		c.agent, c.closeClient = client, client.Close
 	} else {
-		client := mcpside.NewClient(d.serverOptions(cfg, upstream, dialled.link))
-		agent, dialled.closeClient = client, func() { _ = client.Close() } // It logs what goes wrong.
+		client := mcpside.NewClient(d.serverOptions(cfg, upstream, c.link))
+		c.agent, c.closeClient = client, func() { _ = client.Close() } // It logs what goes wrong.
 	}
-	agent = &countedAgent{Agent: agent, name: upstream.Name, budget: &d.budget}
-	dialled.Upstream = policy.NewUpstream(agent, upstreamRules(upstream), policy.UpstreamOptions{
+	return d.underRules(c, upstream), nil
+}
+
+func (d *Dialer) underRules(c *connection, upstream *config.Upstream) *Dialled {
+	c.users.Add(1)
+	return &Dialled{connection: c, Upstream: policy.NewUpstream(c.agent, upstreamRules(upstream), policy.UpstreamOptions{
 		Name: upstream.Name, Redactor: &d.redactor, Audit: d.audit, Telemetry: d.telemetry,
-	})
-	return dialled, nil
+	})}
 }
 
 // Link returns the means to reach an upstream that has a URL, and to sign in to it.

@@ -87,7 +87,10 @@ func (a *App) dialChanged(old *liveSettings, cfg *config.Config) ([]*worker, err
 	sameTerms := old != nil && slices.Equal(old.config.AllowedNetworks, cfg.AllowedNetworks) && upstreamLimits(old.config) == upstreamLimits(cfg)
 	var fresh []*worker
 	for _, upstream := range cfg.Upstreams {
-		if running := a.workers[upstream.Name]; running != nil && sameTerms && running.settings.Equal(upstream) {
+		if running := a.workers[upstream.Name]; running != nil && sameTerms && running.settings.DialsAs(upstream) {
+			if !running.settings.Equal(upstream) {
+				fresh = append(fresh, &worker{settings: upstream, dialled: a.underRules(running.dialled.connection, upstream)})
+			}
 			continue
 		}
 		dialled, err := a.Dial(cfg, upstream)

@@ -65,6 +65,14 @@ func fingerprint(u *Upstream, secrets []string) string {
 // Equal reports whether two upstreams have the same settings, secrets included.
 func (u *Upstream) Equal(other *Upstream) bool { return reflect.DeepEqual(u, other) }
 
+// DialsAs reports whether two upstreams differ at most in the rules that the bridge applies to them.
+func (u *Upstream) DialsAs(other *Upstream) bool {
+	same := *u
+	same.Rules, same.Rename, same.Describe, same.Tools = other.Rules, other.Rename, other.Describe, other.Tools
+	same.Confirm, same.Approver, same.Trusted, same.Timeout = other.Confirm, other.Approver, other.Trusted, other.Timeout
+	return same.Equal(other)
+}
+
 // DataDirectory returns the dataDir setting, or else a directory of the user's
 // own that depends on the set of upstreams. It does not create it.
 func (c *Config) DataDirectory() (string, error) {
