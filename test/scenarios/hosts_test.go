@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -160,7 +161,7 @@ func pipesTo(t *testing.T, bridge *testkit.Bridge, upstream string) (io.ReadClos
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		out.CloseWithError(bridge.ServeStdio(t.Context(), upstream, in, out))
+		out.CloseWithError(bridge.ServeStdio(t.Context(), cmp.Or(upstream, task.AllAgents), in, out))
 	}()
 	t.Cleanup(func() { toBridge.Close(); fromBridge.Close(); <-ended })
 	return fromBridge, toBridge
@@ -231,6 +232,20 @@ func (s session) call(name string, args any) called {
 func (s session) say(name, message string) called {
 	s.t.Helper()
 	return s.call(name, arguments{"message": message})
+}
+
+// begin makes a call in the background, and delivers its text or its error.
+func (s session) begin(name, message string) <-chan string {
+	ended := make(chan string, 1)
+	go func() {
+		result, err := reread[toolResult](s.CallTool(s.t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments{"message": message}}))
+		if err != nil {
+			ended <- err.Error()
+			return
+		}
+		ended <- result.text()
+	}()
+	return ended
 }
 
 func (s session) tools() map[string]*mcp.Tool {

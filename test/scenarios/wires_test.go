@@ -126,11 +126,14 @@ var otherHosts = []callerKind{
 	hostKind{mcpGo, "stdio", inSessions, true},
 }
 
-func TestScenarios(t *testing.T) {
-	// The rows mostly wait, so more of them run at once than t.Parallel would allow.
+func TestScenarios(t *testing.T) { playEverywhere(t, playAll) }
+
+// playEverywhere runs a test on every dialled wire at once: such tests mostly
+// wait, and t.Parallel would allow only a few.
+func playEverywhere(t *testing.T, test func(*testing.T, dialledWire)) {
 	var rows sync.WaitGroup
 	for _, wire := range dialledWires {
-		rows.Go(func() { t.Run(wire.name, func(t *testing.T) { playAll(t, wire) }) })
+		rows.Go(func() { t.Run(wire.name, func(t *testing.T) { test(t, wire) }) })
 	}
 	rows.Wait()
 }
