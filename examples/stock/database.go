@@ -6,10 +6,12 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"modernc.org/sqlite"
@@ -18,9 +20,10 @@ import (
 
 // What one query may take.
 const (
-	maxRows  = 200
-	maxBytes = 1 << 20
-	maxTime  = 10 * time.Second
+	maxRows     = 200
+	maxRowBytes = 256 << 10
+	maxBytes    = 1 << 20
+	maxTime     = 10 * time.Second
 )
 
 //go:embed sample.sql
@@ -69,7 +72,14 @@ type result struct {
 	Truncated bool              `json:"truncated"`
 }
 
-func (db database) query(ctx context.Context, statement string) (*result, error) {
+// query has SQLite find every row before it gives the first, since the driver
+// can stop a statement only until then.
+func (db database) query(ctx context.Context, selection string) (*result, error) {
+	const bounded = "WITH found_rows AS MATERIALIZED (SELECT * FROM (%s\n) LIMIT %d) SELECT * FROM found_rows"
+	return db.run(ctx, fmt.Sprintf(bounded, strings.TrimRight(selection, "; \t\r\n"), maxRows+1))
+}
+
+func (db database) run(ctx context.Context, statement string) (*result, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxTime)
 	defer cancel()
 	conn, err := db.Conn(ctx)
@@ -78,7 +88,7 @@ func (db database) query(ctx context.Context, statement string) (*result, error)
 	}
 	defer conn.Close()
 	// Read-only covers only this file. ATTACH and VACUUM INTO would reach others.
-	for limit, value := range map[int]int{sqlite3.SQLITE_LIMIT_ATTACHED: 0, sqlite3.SQLITE_LIMIT_LENGTH: maxBytes} {
+	for limit, value := range map[int]int{sqlite3.SQLITE_LIMIT_ATTACHED: 0, sqlite3.SQLITE_LIMIT_LENGTH: maxRowBytes} {
 		if _, err := sqlite.Limit(conn, limit, value); err != nil {
 			return nil, err
 		}

@@ -50,7 +50,7 @@ func run(ctx context.Context, path string, sample bool) error {
 		}
 		found, err := db.query(ctx, statement)
 		if err != nil {
-			return mcp.NewToolResultErrorFromErr("the query failed", err), nil
+			return mcp.NewToolResultErrorFromErr("the query failed (it has to be one SELECT)", err), nil
 		}
 		return mcp.NewToolResultJSON(found)
 	})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"mcp-a2a-bridge/internal/testkit"
 )
@@ -23,8 +25,8 @@ func TestQueryOverA2A(t *testing.T) {
 	bridge := testkit.Start(t, compiled.Replace(string(example)))
 
 	for statement, wanted := range map[string][]string{
-		"SELECT id, name FROM products ORDER BY id DESC": {"TASK_STATE_COMPLETED", `"rows":[[9007199254740993,"Walking boots"],[4,`},
-		"DELETE FROM stock":    {"TASK_STATE_FAILED", "readonly"},
+		"SELECT id, name FROM products ORDER BY id DESC;": {"TASK_STATE_COMPLETED", `"rows":[[9007199254740993,"Walking boots"],[4,`},
+		"DELETE FROM stock":    {"TASK_STATE_FAILED", "one SELECT"},
 		"SELECT * FROM absent": {"TASK_STATE_FAILED", "no such table: absent"},
 	} {
 		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"1","role":"ROLE_USER","parts":[{"text":%q}]}}}`, statement)
@@ -70,7 +72,7 @@ func TestNoStatementWritesOrReachesAnotherFile(t *testing.T) {
 		"PRAGMA query_only = 0; ATTACH 'file:" + fresh + "?mode=rwc' AS fresh",
 		"PRAGMA query_only = 0; VACUUM INTO '" + fresh + "'",
 	} {
-		if _, err := db.query(t.Context(), statement); err == nil {
+		if _, err := db.run(t.Context(), statement); err == nil {
 			t.Errorf("%s was not refused", statement)
 		}
 	}
@@ -83,7 +85,7 @@ func TestNoStatementWritesOrReachesAnotherFile(t *testing.T) {
 func TestResultsAreBounded(t *testing.T) {
 	db := sampleDatabase(t, filepath.Join(t.TempDir(), "stock.db"))
 	const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT %s FROM n"
-	for column, rows := range map[string]int{"i": maxRows, "zeroblob(500000)": 2} {
+	for column, rows := range map[string]int{"i": maxRows, "zeroblob(200000)": 4} {
 		found, err := db.query(t.Context(), fmt.Sprintf(endless, column))
 		if err != nil || len(found.Rows) != rows || !found.Truncated {
 			t.Errorf("%s: want %d rows and a mark that there are more; error %v", column, rows, err)
@@ -101,5 +103,17 @@ func TestBridgeDoesNotLinkSQLite(t *testing.T) {
 	}
 	if bytes.Contains(linked, []byte("sqlite")) {
 		t.Error("bridge links SQLite")
+	}
+}
+
+func TestAnEndlessQueryEndsWithItsContext(t *testing.T) {
+	db := sampleDatabase(t, filepath.Join(t.TempDir(), "stock.db"))
+	// The first never has a row; the second has one, and looks for another for ever.
+	for _, wanted := range []int{0, 1} {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		_, err := db.query(ctx, fmt.Sprint("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = ", wanted))
+		if cancel(); err == nil {
+			t.Errorf("the query for %d ended with no error", wanted)
+		}
 	}
 }
