@@ -13,10 +13,12 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"regexp"
 	"slices"
 	"sync"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -82,7 +84,7 @@ func Open(ctx context.Context, options Options) (*Bus, error) {
 }
 
 func (b *Bus) open(ctx context.Context) (err error) {
-	if err = b.connect(); err != nil {
+	if err = b.connect(ctx); err != nil {
 		return err
 	}
 	b.link = newLink(b)
@@ -109,7 +111,7 @@ func (b *Bus) open(ctx context.Context) (err error) {
 	return nil
 }
 
-func (b *Bus) connect() (err error) {
+func (b *Bus) connect(ctx context.Context) (err error) {
 	o := &b.options
 	options := []nats.Option{
 		nats.Name("bridge " + b.self.String()),
@@ -135,10 +137,26 @@ func (b *Bus) connect() (err error) {
 			options = append(options, nats.Secure(o.TLS))
 		}
 	}
-	if b.conn, err = nats.Connect(o.URL, options...); err != nil {
+	if b.conn, err = b.dial(ctx, options); err != nil {
 		return fmt.Errorf("connecting to NATS at %s: %w", withoutCredentials(o.URL), errorWithoutURL(err))
 	}
 	return nil
+}
+
+// dial waits for servers that are not up yet, but not for one that refuses.
+func (b *Bus) dial(ctx context.Context, options []nats.Option) (*nats.Conn, error) {
+	o := &b.options
+	warn := sync.OnceFunc(func() {
+		b.logger.Warn("waiting for NATS, which does not answer", "at", withoutCredentials(o.URL), "for", o.Timers.Connect)
+	})
+	return backoff.Retry(ctx, func() (*nats.Conn, error) {
+		conn, err := nats.Connect(o.URL, options...)
+		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" || errors.Is(err, nats.ErrNoServers) {
+			warn()
+			return nil, err
+		}
+		return conn, backoff.Permanent(err)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(o.Timers.tick()/4)), backoff.WithMaxElapsedTime(o.Timers.Connect))
 }
 
 // shared reports whether other bridges may be on the bus.

@@ -148,6 +148,7 @@ func TestOpenSaysWhatIsWrongWithoutTheSecret(t *testing.T) {
 	for want, options := range map[string]bus.Options{
 		"Authorization Violation": {URL: "nats://hunter2@" + address},
 		"URL is not valid":        {URL: "nats://user:hunter2%zz@" + address},
+		"no servers available":    {URL: fmt.Sprint("nats://hunter2@127.0.0.1:", freePort(t)), Timers: bus.Timers{Connect: time.Millisecond}},
 		"NATS prefix":             {URL: address, Prefix: "a.>"},
 		"replicas":                {URL: address, Token: "right", Replicas: 3, Prefix: "three"},
 		"data directory":          {},

@@ -49,6 +49,7 @@ type Options struct {
 
 // Timers are the bus's own waits. Bridges that share a bus need the same Lease.
 type Timers struct {
+	Connect      time.Duration // for an outside server to be up when the bus opens; 1 min
 	Lease        time.Duration // of silence, after which a bridge counts as dead; 10 s
 	FirstTry     time.Duration // for an upstream's first try; 5 s
 	FirstEvent   time.Duration // for an agent to name its task and context; 1 s
@@ -80,6 +81,7 @@ func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 
 	t := &o.Timers
+	t.Connect = cmp.Or(t.Connect, time.Minute)
 	t.Lease = cmp.Or(t.Lease, 10*time.Second)
 	t.FirstTry = cmp.Or(t.FirstTry, 5*time.Second)
 	t.FirstEvent = cmp.Or(t.FirstEvent, time.Second)
