@@ -1,0 +1,2 @@
+// Package cluster tests real bridges on real nats-server processes.
+package cluster

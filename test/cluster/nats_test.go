@@ -1,0 +1,97 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"mcp-a2a-bridge/internal/testkit"
+	"mcp-a2a-bridge/test/crash/load"
+)
+
+// freeAddress stays below the ports that the system hands out, so that nothing
+// takes it while its server is down.
+func freeAddress(t *testing.T) string {
+	for range 100 {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20_000+rand.IntN(10_000))); err == nil {
+			defer listener.Close()
+			return listener.Addr().String()
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
+
+// A node is a nats-server that can be started again.
+type node struct {
+	*testkit.Process
+	name, address, config string
+}
+
+// newNode takes more lines for the server's config.
+func newNode(t *testing.T, name, more string) *node {
+	n := &node{name: name, address: freeAddress(t)}
+	n.config = load.File(t, fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q}\n%s", name, n.address, t.TempDir(), more))
+	return n
+}
+
+func (n *node) start(t *testing.T) *node {
+	t.Helper()
+	n.Process = testkit.Run(t, exec.Command(testkit.Build(t, "github.com/nats-io/nats-server/v2"), "-c", n.config))
+	n.Log.Await(t, "Server is ready")
+	return n
+}
+
+func (n *node) url() string { return "nats://" + n.address }
+
+type cluster []*node
+
+func startCluster(t *testing.T) (c cluster) {
+	routes := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
+	for i, route := range routes {
+		c = append(c, newNode(t, fmt.Sprint("n", i), fmt.Sprintf(`cluster {name: test, listen: %q, routes: ["nats://%s"]}`,
+			route, strings.Join(routes, `", "nats://`))).start(t))
+	}
+	return c
+}
+
+func (c cluster) urls() string { return c[0].url() + "," + c[1].url() + "," + c[2].url() }
+
+// bridge starts a bridge on the cluster.
+func (c cluster) bridge(t *testing.T, args ...string) *testkit.Process {
+	t.Helper()
+	return testkit.Serve(t, append([]string{"--nats", c.urls(), "--nats-replicas", "3"}, args...)...)
+}
+
+// leaderOf waits until each of a stream's replicas is current, and returns its leader.
+func (c cluster) leaderOf(t *testing.T, stream string) *node {
+	t.Helper()
+	conn, err := nats.Connect(c.urls())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	js, _ := jetstream.New(conn) // It fails only for options.
+	leader := -1
+	testkit.Eventually(t, stream+" to have three current replicas", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		found, err := js.Stream(ctx, stream)
+		if err != nil {
+			return false
+		}
+		group := found.CachedInfo().Cluster
+		leader = slices.IndexFunc(c, func(n *node) bool { return n.name == group.Leader })
+		return leader >= 0 && len(group.Replicas) == 2 && group.Replicas[0].Current && group.Replicas[1].Current
+	})
+	return c[leader]
+}

@@ -1,0 +1,3 @@
+// Package crash tests the real binary's store: under kill -9, when it is full
+// or large, and when an earlier release wrote it.
+package crash
