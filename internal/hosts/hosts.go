@@ -89,7 +89,10 @@ func (b *Bridge) overStdio() (steps []Step) {
 			local.Args = append(local.Args, "--agent", name+"="+b.URL+"/a2a/"+name)
 		}
 	}
-	const where = "Add this to claude_desktop_config.json (Settings, Developer, Edit Config), then restart the app."
+	where := "Add this to claude_desktop_config.json (Settings, Developer, Edit Config), then restart the app."
+	if b.Command == "" {
+		where += " If it can't find the program, give its full path."
+	}
 	return append(steps, Step{where, b.file("mcpServers", local)})
 }
 

@@ -88,7 +88,7 @@ test("the link signs in for good, and its token leaves the address bar", async (
 });
 
 test("upstreams show their health, warnings and tools", async () => {
-  await see(/A2A 1.0 on JSONRPC → \d+ tools at \/mcp/);
+  await see(/A2A 1.0 on JSON-RPC → \d+ tools at \/mcp/);
   await page.locator("summary", { hasText: "gone" }).click();
   await see("no-such-program", page.locator("details .note"));
   await tabTo(page.locator("summary", { hasText: "desk" }));

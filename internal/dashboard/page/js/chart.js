@@ -32,6 +32,10 @@ export function chart({ title, series, format, gaps = false }) {
       svg("path", { class: "dots", d: points.map((point, x) => (hasValue(point) && alone(x) ? `M${at(point, x)}h0` : "")).join("") }));
   }
 
+  const legend = (point) => series.map(({ field, label, tone }, i) => i === 0
+    ? [h("span.figure", format(point[field])), h(`span.quiet.legend.${tone}`, label)]
+    : h(`span.quiet.legend.${tone}`, `${label}: ${format(point[field])}`));
+
   function draw() {
     const width = points.length - 1, shown = points[pointed] ?? points.findLast(hasValue);
     const top = ceiling(Math.max(...points.flatMap((point) => series.map(({ field }) => point[field]))));
@@ -40,14 +44,9 @@ export function chart({ title, series, format, gaps = false }) {
       [0, height / 2, height].map((y) => svg("line", { x2: width, y1: y, y2: y })),
       series.map((one, i) => lines(one, top, i === 0)).reverse(),
       points[pointed] && svg("line", { class: "cursor", x1: pointed, x2: pointed, y2: height }));
-    const valueOf = (field) => (shown && hasValue(shown) ? format(shown[field]) : "–");
-    replace(readout,
-      series.map(({ field, label, tone }, i) => i === 0
-        ? [h("span.figure", valueOf(field)), h(`span.quiet.legend.${tone}`, label)]
-        : h(`span.quiet.legend.${tone}`, `${valueOf(field)} ${label}`)),
-      h("span.quiet.push.axis", `max ${format(top)}`));
+    replace(readout, shown && hasValue(shown) ? legend(shown) : h("span.quiet", "No calls"), shown && h("span.quiet.push.axis", format(top)));
     replace(axis,
-      h("span", `${duration(((new Date(points[1].at) - new Date(points[0].at)) * points.length))} ago`),
+      h("span", `${duration((new Date(points[1].at) - new Date(points[0].at)) * points.length)} ago`),
       h("span.push", points[pointed] ? new Date(shown.at).toLocaleTimeString() : "now"));
   }
 

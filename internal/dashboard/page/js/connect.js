@@ -1,10 +1,10 @@
 // What to paste into each host.
 
 import { get } from "./api.js";
-import { copyButton, h, problemNote, replace } from "./dom.js";
+import { copyButton, h, problemNote, replace, textBlock } from "./dom.js";
 
 function snippet(where, text) {
-  const block = h("pre", { tabindex: 0, role: "group", "aria-label": where }, text);
+  const block = textBlock(where, text);
   return h("div.stack", h("div.row", h("p", where), copyButton("this text", text, block)), block);
 }
 
@@ -30,7 +30,7 @@ export function connectView(signal) {
   async function open() {
     const all = await get("upstreams", {}, signal);
     replace(upstream,
-      (all.length === 0 || all.some(({ kind }) => kind === "agent")) && h("option", { value: "" }, "Everything"),
+      (all.length === 0 || all.some(({ kind }) => kind === "agent")) && h("option", { value: "" }, "All agents, or for A2A all servers"),
       all.map(({ name }) => h("option", { value: name }, `Only ${name}`)));
     await load();
   }

@@ -2,8 +2,8 @@
 
 import { get, post, taskPath } from "./api.js";
 import { approvalForm } from "./approvals.js";
-import { action, copyButton, h, problemNote, replace, sync, syncOne } from "./dom.js";
-import { indent, jsonBlock } from "./json.js";
+import { action, copyButton, h, problemNote, replace, sync, syncOne, textBlock } from "./dom.js";
+import { flawIn, jsonBlock } from "./json.js";
 import { keepFresh, onStream } from "./live.js";
 import { questionForm } from "./question.js";
 import { ago, duration, isApproval, isOver, statePill, targetOf, toneOf } from "./words.js";
@@ -28,11 +28,13 @@ function stepRow({ what, text, count, offset }) {
 
 function view([title, text]) {
   const block = jsonBlock(title, text);
-  return h("section.stack", h("div.row", h("h3", title), copyButton(title, text.length < longestResult ? indent(text) : text, block)), block);
+  return h("section.stack.protocol", h("div.row", h("h3", title), copyButton(title, text, block)), block);
 }
 
-const resultBlock = (text) => h("section.stack", h("h3", "Result"),
-  h("pre", { tabindex: 0, role: "group", "aria-label": "Result" }, text.length > longestResult ? `${text.slice(0, longestResult)}…` : text));
+function resultBlock(text) {
+  const shown = text.length > longestResult ? `${text.slice(0, longestResult)}…` : text;
+  return h("section.stack", h("h3", "Result"), flawIn(text) ? textBlock("Result", shown) : jsonBlock("Result", text));
+}
 
 const ask = (task) => (isApproval(task) ? h("div.question.approval.stack", h("h3", "Run this call?"), approvalForm(task)) : questionForm(task));
 

@@ -20,10 +20,13 @@ export function svg(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/** Spells out the characters with which a peer could reorder what is read. */
+const inOrder = (text) => text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+
 /** Sets an element's children, less those that are false, missing or empty. */
 export function replace(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child) element.append(child);
+  for (const child of children.flat(Infinity)) if (child) element.append(typeof child === "string" ? inOrder(child) : child);
   return element;
 }
 
@@ -63,6 +66,9 @@ export function toast(text) {
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (element.textContent = ""), 4000);
 }
+
+/** Returns preformatted text that the keyboard can scroll. */
+export const textBlock = (label, ...content) => h("pre", { tabindex: 0, role: "group", "aria-label": label }, content);
 
 export const problemNote = () => h("p.note.bad", { role: "alert" });
 

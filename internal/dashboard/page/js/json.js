@@ -1,6 +1,6 @@
 // Shows and writes JSON as text. Parsing it would round large integers, reorder keys and drop repeated ones.
 
-import { h, replace } from "./dom.js";
+import { h, textBlock } from "./dom.js";
 
 const token = /"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?$)|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 
@@ -28,11 +28,20 @@ export const indent = (text) => Array.from(layOut(text), ([piece]) => piece).joi
 
 /** Returns a block that shows JSON. Unless whole is set, a long one is cut and says so. */
 export function jsonBlock(label, text, { whole = false } = {}) {
-  const block = h("pre", { tabindex: 0, role: "group", "aria-label": label });
-  if (whole && text.length > longest) return replace(block, indent(text));
-  return replace(block,
+  if (whole && text.length > longest) return textBlock(label, indent(text));
+  return textBlock(label,
     Array.from(layOut(text.slice(0, longest)), ([piece, kind]) => (kind ? h(`span.json-${kind}`, piece) : piece)),
     text.length > longest && h("span.quiet", `\n… and ${(text.length - longest).toLocaleString()} more characters`));
+}
+
+/** Returns why a text is not JSON, or "" if it is. */
+export function flawIn(text) {
+  try {
+    JSON.parse(text);
+    return "";
+  } catch (error) {
+    return error.message;
+  }
 }
 
 /** Returns an object's text, given its members' names and texts. */

@@ -16,7 +16,7 @@ function choicesOf(schema) {
 function control(schema, required) {
   const multiple = schema.type === "array", choices = choicesOf(multiple ? schema.items : schema);
   if (choices) {
-    const select = h("select", { multiple, required }, !multiple && h("option", { value: "" }),
+    const select = h("select", { multiple, required, size: multiple && Math.min(choices.length, 8) }, !multiple && h("option", { value: "" }),
       choices.map(([value, title]) => h("option", { value: JSON.stringify(value), selected: [schema.default].flat().includes(value) }, text(title))));
     const chosen = () => Array.from(select.selectedOptions, (option) => option.value).join(",");
     return [select, () => (multiple && chosen() ? `[${chosen()}]` : chosen())];

@@ -8,6 +8,9 @@ import { ago, isApproval, statePill, states, targetOf } from "./words.js";
 
 const pageSize = 50;
 
+/** How long the rows hold still after the pointer has moved over them, so that one can be clicked on a busy bridge. */
+const aimingTime = 1500;
+
 function taskRow(task) {
   const about = isApproval(task) ? task.question.arguments.slice(0, 200) : task.says;
   return h("a.task-row", { href: `#tasks/${task.id}`, "aria-current": task.opened && "true" },
@@ -19,7 +22,15 @@ function taskRow(task) {
 export function taskList() {
   const rows = h("div.task-list");
   const empty = h("p.empty", { hidden: true }, "No tasks. A quick MCP call leaves none, and shows only in the charts. ", h("a", { href: "#try" }, "Try a tool"));
+  let aimedAt = -Infinity, held;
+  rows.onpointermove = () => (aimedAt = performance.now());
+  rows.onpointerleave = rows.onclick = () => (aimedAt = -Infinity);
   function show(tasks, openedID) {
+    clearTimeout(held);
+    if (performance.now() - aimedAt < aimingTime) {
+      held = setTimeout(show, aimingTime / 4, tasks, openedID);
+      return;
+    }
     sync(rows, tasks.map((task) => ({ ...task, opened: task.id === openedID })), taskRow);
     empty.hidden = tasks.length > 0;
   }

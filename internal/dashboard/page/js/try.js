@@ -3,7 +3,7 @@
 import { get, post, upstreamPath } from "./api.js";
 import { taskDetail } from "./detail.js";
 import { action, h, problemNote, replace } from "./dom.js";
-import { indent, jsonBlock, objectOf } from "./json.js";
+import { flawIn, indent, jsonBlock, objectOf } from "./json.js";
 import { claimsOf } from "./upstreams.js";
 
 export function tryView(signal) {
@@ -39,11 +39,8 @@ export function tryView(signal) {
   }
 
   const run = action(problem, async () => {
-    try {
-      JSON.parse(input.value);
-    } catch (error) {
-      throw new Error(`The arguments are not JSON: ${error.message}`);
-    }
+    const flaw = flawIn(input.value);
+    if (flaw) throw new Error(`The arguments are not JSON: ${flaw}`);
     const task = await post(`${upstreamPath(upstream.value)}/calls`, objectOf([["skill", JSON.stringify(skill.value)], ["arguments", input.value]]));
     following?.abort();
     following = new AbortController();

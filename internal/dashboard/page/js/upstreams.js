@@ -4,6 +4,8 @@ import { get, upstreamPath } from "./api.js";
 import { h, replace, sync } from "./dom.js";
 import { ago, counted, pill } from "./words.js";
 
+const bindings = { JSONRPC: "JSON-RPC", GRPC: "gRPC", http: "Streamable HTTP", sse: "HTTP+SSE" };
+
 const isAgent = (upstream) => upstream.kind === "agent";
 
 function health({ up, problem }) {
@@ -14,7 +16,7 @@ function spoken(upstream) {
   const { version = "", binding } = upstream.reached;
   if (!binding) return upstream.problem ?? "Not reached yet";
   const became = isAgent(upstream) ? `${counted(upstream.skills, "tool")} at /mcp` : `${counted(upstream.skills, "skill")} at /a2a`;
-  return `${isAgent(upstream) ? "A2A" : "MCP"} ${version} on ${/websocket/i.test(binding) ? "WebSocket" : binding} → ${became}`;
+  return `${isAgent(upstream) ? "A2A" : "MCP"} ${version} on ${/websocket/i.test(binding) ? "WebSocket" : (bindings[binding] ?? binding)} → ${became}`;
 }
 
 export const claimsOf = (tool) => [tool.readOnly && pill("idle", "read-only"), tool.destructive && pill("bad", "destructive")];
