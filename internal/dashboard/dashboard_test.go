@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcp-a2a-bridge/internal/dashboard"
 	"mcp-a2a-bridge/internal/rawjson"
@@ -279,6 +281,17 @@ func TestListsAreFilteredAndIDsResolved(t *testing.T) {
 		_, err := r.Resolve(t.Context(), prefix)
 		r.has(fmt.Sprint(err), want)
 	}
+}
+
+func TestASkillThatReadsAResourceCanBeTried(t *testing.T) {
+	r, library := newRig(t), scenario.NewServer(testkit.NewJournal(t), scenario.Stateless)
+	library.AddResource(&mcp.Resource{URI: "note://1", Name: "note"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: "note://1", Text: "buy milk"}}}, nil
+	})
+	r.bridge.Reload(t, fmt.Sprintf("mcpServers: {library: {url: %q}}", testkit.ServeHTTP(t, library.Streamable())))
+	testkit.Eventually(t, "the skill to be listed", func() bool { return strings.Contains(r.get("/upstreams/library/tools"), `"skill":"resources_read"`) })
+	reply := r.post("/upstreams/library/calls", `{"skill":"resources_read","arguments":{"uri":"note://1"}}`)
+	r.has(r.await(rawjson.GetString([]byte(reply.Body), "id"), task.Completed).Result, "buy milk")
 }
 
 func TestBadRequestsNameTheirCause(t *testing.T) {

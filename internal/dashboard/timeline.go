@@ -81,7 +81,7 @@ func appendStep(steps []Step, step Step, event task.Event) []Step {
 
 func stepsOf(at time.Time, event task.Event) (steps []Step) {
 	addArtifact := func(artifact *task.Artifact) {
-		steps = append(steps, Step{At: at, What: stepArtifact, Text: describe(artifact.Parts, "")})
+		steps = append(steps, Step{At: at, What: stepArtifact, Text: describe(artifact.Parts)})
 	}
 	var status task.Status
 	switch {
@@ -110,23 +110,28 @@ func wordsOf(message *task.Message) string {
 	if responses := task.Ext(message.Metadata, "inputResponses"); responses != nil {
 		return excerpt(string(responses), shortText)
 	}
-	return describe(message.Parts, "\n")
+	return describe(message.Parts)
 }
 
-// describe returns the beginning of some parts, as text.
-func describe(parts []task.Part, separator string) string {
-	var pieces []string
-	for size := 0; len(pieces) < len(parts) && size <= shortText; size += len(pieces[len(pieces)-1]) {
-		switch part := &parts[len(pieces)]; {
+// describe returns the beginning of some parts, as text. Texts in a row are
+// joined, since they may be the chunks of one.
+func describe(parts []task.Part) string {
+	var text strings.Builder
+	for i := 0; i < len(parts) && text.Len() <= shortText; i++ {
+		part := &parts[i]
+		if i > 0 && (part.Text == nil || parts[i-1].Text == nil) {
+			text.WriteByte('\n')
+		}
+		switch {
 		case part.Data != nil:
-			pieces = append(pieces, string(part.Data))
+			text.Write(part.Data)
 		case part.Text != nil:
-			pieces = append(pieces, part.Text.String())
+			text.WriteString(part.Text.String())
 		default:
-			pieces = append(pieces, fmt.Sprintf("[%s]", cmp.Or(part.Filename, part.URL, part.MediaType, "file")))
+			fmt.Fprintf(&text, "[%s]", cmp.Or(part.Filename, part.URL, part.MediaType, "file"))
 		}
 	}
-	return excerpt(strings.Join(pieces, separator), shortText)
+	return excerpt(text.String(), shortText)
 }
 
 // steps yields where a task stands, and then each step until it is over.
