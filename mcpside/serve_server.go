@@ -42,6 +42,8 @@ type ServerOptions struct {
 
 	Version string // the bridge's own
 	Logger  *slog.Logger
+	// OnRefusal, if set, is told of a call for a tool that its caller is not shown.
+	OnRefusal func(*task.Call, error)
 }
 
 // A Server serves MCP hosts. Authentication and the checks of Host and Origin

@@ -98,9 +98,11 @@ func (q *hostRequest) callTool(ctx context.Context, w *rawjson.Writer) error {
 	q.call.Skill = q.name
 	card, err := q.server.hub.Card(ctx, &q.call)
 	if err != nil {
+		q.refused(err)
 		return run.fail(w, err)
 	}
 	if run.tool = mapping.Tools(card).Named(q.name); run.tool == nil {
+		q.refused(task.Errorf(task.UnknownSkill, "the caller is shown no such tool"))
 		return jsonrpc.Errorf(jsonrpc.InvalidParams, "unknown tool %q; tools/list shows the tools there are", q.name)
 	}
 	if mismatch := q.checkParamHeaders(card, run.tool); mismatch != nil {
@@ -122,6 +124,13 @@ func (q *hostRequest) callTool(ctx context.Context, w *rawjson.Writer) error {
 		message.Metadata = task.WithExt(message.Metadata, "inputResponses", q.responses)
 	}
 	return run.carryOn(ctx, w, run.send(ctx, message))
+}
+
+// refused reports a call that the hub will not hear of.
+func (q *hostRequest) refused(reason error) {
+	if report := q.server.options().OnRefusal; report != nil {
+		report(&q.call, reason)
+	}
 }
 
 // toolOf returns the tool that a stored task runs; nil if it is gone.

@@ -105,7 +105,7 @@ func (a *App) a2aOptions(cfg *config.Config, webhooks *outbound.Webhooks) a2asid
 
 func (a *App) mcpOptions(cfg *config.Config) mcpside.ServerOptions {
 	return mcpside.ServerOptions{
-		Wait: cfg.Wait, InlineLimit: int(cfg.InlineLimit), Retention: cfg.Retention, Sealer: a.sealer,
+		Wait: cfg.Wait, InlineLimit: int(cfg.InlineLimit), Retention: cfg.Retention, Sealer: a.sealer, OnRefusal: a.front.Refused,
 		MaxRequestBytes: int64(cfg.Limits.RequestSize), MaxDepth: cfg.Limits.Depth,
 		Timing: sse.Timing{WriteTimeout: cfg.Limits.SlowClient}, Version: a.options.Version, Logger: a.Logger,
 	}

@@ -164,6 +164,11 @@ func (f *Front) prepare(ctx context.Context, turn *task.Request, op *operation) 
 	return f.passThrough(&turn.Call)
 }
 
+// Refused records a call that a serving side turned down by the caller's card alone.
+func (f *Front) Refused(call *task.Call, reason error) {
+	_, _ = do(f, telemetry.OpSend, call, "", func(*operation) (struct{}, error) { return struct{}{}, reason })
+}
+
 // Query reads a resource, a prompt or a completion, if the caller may.
 func (f *Front) Query(ctx context.Context, query *task.Query) (jsontext.Value, error) {
 	routed := *query
