@@ -1,11 +1,8 @@
 package a2aside
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"log/slog"
 	"net"
@@ -21,11 +18,10 @@ import (
 	grpc03 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
 	grpc10 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
-	"github.com/gorilla/websocket"
 	"google.golang.org/grpc"
 
 	"mcp-a2a-bridge/agentcard"
-	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/internal/testkit/scenario"
 	"mcp-a2a-bridge/task"
 )
 
@@ -115,7 +111,7 @@ func startSDKAgent(t *testing.T, w dialledWire, stated, tenant string) *sdkAgent
 	case "grpc":
 		grpc10.NewHandler(handler).RegisterWith(rpc)
 	case "websocket":
-		api = webSocketFront(startLoopbackSite(t, a2asrv.NewJSONRPCHandler(handler)).URL, nil)
+		api = scenario.WebSocketFront(a2asrv.NewJSONRPCHandler(handler), nil)
 	case "jsonrpc-0.3":
 		api = a2av0.NewJSONRPCHandler(handler)
 	case "rest-0.3":
@@ -189,61 +185,6 @@ func (a *sdkAgent) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.
 		a.cancelled <- struct{}{}
 		yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateCanceled, nil), nil)
 	}
-}
-
-// webSocketFront gives a JSON-RPC endpoint the WebSocket binding, which a2a-go
-// lacks. It reports each ws/CancelStream on stopped, if that is set.
-func webSocketFront(endpoint string, stopped chan<- string) http.Handler {
-	upgrader := websocket.Upgrader{Subprotocols: []string{wsSubprotocol}}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		socket, err := upgrader.Upgrade(w, r, nil)
-		if err != nil {
-			return
-		}
-		defer socket.Close()
-		var writing sync.Mutex
-		write := func(doc []byte) {
-			writing.Lock()
-			defer writing.Unlock()
-			_ = socket.WriteMessage(websocket.TextMessage, doc)
-		}
-		for {
-			_, doc, err := socket.ReadMessage()
-			if err != nil {
-				return
-			}
-			if rawjson.GetString(doc, "method") != wsCancelStream {
-				go forwardSocketCall(r.Context(), endpoint, doc, write)
-			} else if stopped != nil {
-				stopped <- rawjson.GetString(doc, "params", "id")
-			}
-		}
-	})
-}
-
-func forwardSocketCall(ctx context.Context, endpoint string, doc []byte, write func([]byte)) {
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(doc))
-	for name, value := range rawjson.Members(rawjson.Get(doc, "serviceParams")) {
-		request.Header.Set(name, rawjson.GetString(value))
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return
-	}
-	defer response.Body.Close()
-	if response.Header.Get("Content-Type") != mediaTypeSSE {
-		body, _ := io.ReadAll(response.Body)
-		write(rawjson.Set(body, "id", rawjson.Get(doc, "id")))
-		return
-	}
-	for lines := bufio.NewReader(response.Body); err == nil; {
-		var line []byte
-		line, err = lines.ReadBytes('\n')
-		if event, found := bytes.CutPrefix(line, []byte("data: ")); found {
-			write(rawjson.Set(event, "id", rawjson.Get(doc, "id")))
-		}
-	}
-	write(fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{"id":%s}}`, wsStreamEnd, rawjson.Get(doc, "id")))
 }
 
 func dialForTest(t testing.TB, options ClientOptions) *Client {

@@ -22,6 +22,7 @@ import (
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/internal/testkit/scenario"
 	"mcp-a2a-bridge/task"
 )
 
@@ -67,7 +68,7 @@ func TestFieldDialTriesTheCardsPortThenTheOrigins(t *testing.T) {
 func TestFieldAnEndpointOnAnotherOriginGetsNoCredentials(t *testing.T) {
 	var authorization atomic.Value
 	backend, _ := dialScripted(t, scriptResult(scriptedWhole))
-	front := webSocketFront(backend.URL, nil)
+	front := scenario.WebSocketFront(backend.Config.Handler, nil)
 	elsewhere := startLoopbackSite(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		authorization.Store(r.Header.Get("Authorization"))
 		front.ServeHTTP(w, r)

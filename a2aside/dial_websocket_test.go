@@ -6,13 +6,14 @@ import (
 	"sync"
 	"testing"
 
+	"mcp-a2a-bridge/internal/testkit/scenario"
 	"mcp-a2a-bridge/task"
 )
 
 func TestDialWebSocketCarriesEveryCallOnOneConnectionPastAStalledReader(t *testing.T) {
 	flood := append(slices.Repeat([]string{scriptedChunk("x", true)}, 2000), scriptedEnd)
 	backend, _ := dialScripted(t, scriptStream(flood...))
-	front := startLoopbackSite(t, webSocketFront(backend.URL, nil))
+	front := startLoopbackSite(t, scenario.WebSocketFront(backend.Config.Handler, nil))
 	client := dialForTest(t, ClientOptions{URL: backend.URL, Endpoint: "ws" + strings.TrimPrefix(front.URL, "http")})
 	var others sync.Once
 	foldTurn(client.Send(t.Context(), textRequest("stalls")), func(task.Event) bool {
@@ -37,7 +38,7 @@ func TestDialWebSocketCarriesEveryCallOnOneConnectionPastAStalledReader(t *testi
 func TestDialWebSocketStopsAStreamWithoutCancellingItsTask(t *testing.T) {
 	stopped := make(chan string, 1)
 	backend, _ := dialScripted(t, scriptOpen(scriptStream(scriptedStart), nil))
-	front := startLoopbackSite(t, webSocketFront(backend.URL, stopped))
+	front := startLoopbackSite(t, scenario.WebSocketFront(backend.Config.Handler, stopped))
 	client := dialForTest(t, ClientOptions{URL: backend.URL, Endpoint: "ws" + strings.TrimPrefix(front.URL, "http")})
 	foldTurn(client.Send(t.Context(), textRequest("hi")), func(task.Event) bool { return false })
 	if id := <-stopped; id != "1" {

@@ -1,7 +1,6 @@
 package a2aside
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -25,8 +24,8 @@ import (
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/bus"
-	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/internal/testkit/scenario"
 	"mcp-a2a-bridge/task"
 )
 
@@ -209,7 +208,7 @@ type servedWire struct {
 
 func servedWires() []servedWire {
 	overSocket := a2aclient.TransportFactoryFn(func(_ context.Context, _ *a2a.AgentCard, face *a2a.AgentInterface) (a2aclient.Transport, error) {
-		return a2aclient.NewJSONRPCTransport(face.URL, &http.Client{Transport: socketTunnel{}}), nil
+		return a2aclient.NewJSONRPCTransport(face.URL, &http.Client{Transport: scenario.WebSocketTunnel{}}), nil
 	})
 	return []servedWire{
 		{"JSON-RPC", version10, a2aclient.WithJSONRPCTransport(nil)},
@@ -233,39 +232,6 @@ func (d *servedDesk) client(t *testing.T, wire servedWire) *a2aclient.Client {
 	}
 	t.Cleanup(func() { _ = client.Destroy() })
 	return client
-}
-
-// A socketTunnel lends the official JSON-RPC client, which has no WebSocket
-// binding, a socket for each call: the two bindings carry the same objects.
-type socketTunnel struct{}
-
-func (socketTunnel) RoundTrip(r *http.Request) (*http.Response, error) {
-	call, _ := io.ReadAll(r.Body)
-	conn, err := dialServedSocket(r.Context(), r.URL, r.Header)
-	if err != nil {
-		return nil, err
-	}
-	if err := conn.WriteMessage(websocket.TextMessage, call); err != nil {
-		return nil, err
-	}
-	if !operation(rawjson.GetString(call, "method")).streams() {
-		defer conn.Close()
-		_, reply, err := conn.ReadMessage()
-		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(reply))}, err
-	}
-	events, sink := io.Pipe()
-	go func() {
-		for {
-			_, doc, err := conn.ReadMessage()
-			if message, _ := jsonrpc.Parse(doc, 0); err != nil || message.Method == wsStreamEnd {
-				sink.CloseWithError(err)
-				return
-			}
-			_, _ = io.WriteString(sink, "data: "+string(doc)+"\n\n")
-		}
-	}()
-	context.AfterFunc(r.Context(), func() { conn.Close(); events.Close() })
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: events}, nil
 }
 
 func dialServedSocket(ctx context.Context, at *url.URL, header http.Header) (*websocket.Conn, error) {

@@ -26,7 +26,9 @@ var scenarios = []struct {
 	}},
 	{"stream", false, func(s *stage) {
 		s.run(scenario.Stream).is(task.Completed, "one two three")
-		s.sawProgress("step 1", "step 2", "step 3")
+		if !s.far.polled {
+			s.sawProgress("step 1", "step 2", "step 3")
+		}
 	}},
 	{"question", false, func(s *stage) {
 		s.run(scenario.Ask).is(task.Completed, "hello Ada")

@@ -39,6 +39,7 @@ type farEnd struct {
 	// takesDecline is true of a server. A2A has no word for it, so an agent's task is cancelled.
 	takesDecline bool
 	stateless    bool
+	polled       bool // so only some of its progress is seen
 }
 
 type dialledWire struct {
@@ -51,14 +52,14 @@ type dialledWire struct {
 func agentOn(wire scenario.AgentWire, keys string) func(*testing.T) farEnd {
 	return func(t *testing.T) farEnd {
 		agent := testkit.StartAgent(t, wire)
-		return farEnd{agent, "agents: {far: {" + agent.Keys + keys + "}}\n", false, false}
+		return farEnd{Upstream: agent, config: "agents: {far: {" + agent.Keys + keys + "}}\n", polled: strings.Contains(keys, "poll")}
 	}
 }
 
 func serverOn(transport, revision string) func(*testing.T) farEnd {
 	return func(t *testing.T) farEnd {
 		server := testkit.StartServer(t, transport, revision)
-		return farEnd{server, "mcpServers: {far: {" + server.Keys + "}}\n", true, revision == newest}
+		return farEnd{Upstream: server, config: "mcpServers: {far: {" + server.Keys + "}}\n", takesDecline: true, stateless: revision == newest}
 	}
 }
 
@@ -79,6 +80,7 @@ var dialledWires = []dialledWire{
 	{"agent jsonrpc-0.3", false, agentOn(jsonRPC03, "")},
 	{"agent rest-0.3", false, agentOn(rest03, "")},
 	{"agent grpc-0.3", false, agentOn(gRPC03, "")},
+	{"polled agent", false, agentOn(jsonRPC, ", follow: poll")},
 	{"server stdio", false, serverOn("stdio", newest)},
 	{"server stdio-old", false, serverOn("stdio", inSessions)},
 	{"server http", true, serverOn("http", newest)},

@@ -80,6 +80,7 @@ func answerOverSocket(ctx context.Context, rpc http.Handler, call []byte, send f
 		replies.send(replies.Body.Bytes())
 		return
 	}
+	replies.Flush()
 	send(fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{"id":%s}}`, streamEnd, id))
 }
 
