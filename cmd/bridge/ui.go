@@ -2,7 +2,10 @@ package main
 
 import (
 	"fmt"
+	"html"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -38,14 +41,28 @@ func uiCommand() *cobra.Command {
 	return command
 }
 
-// openInBrowser does not wait, since some openers last as long as the browser.
+// openInBrowser goes by way of a page that only this user can read, since any
+// user can read a command line. It does not wait: some openers last as long as
+// the browser.
 func openInBrowser(link string) error {
-	opener := exec.Command("xdg-open", link)
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return err
+	}
+	page := filepath.Join(cache, "bridge", "open-dashboard.html")
+	if err := os.MkdirAll(filepath.Dir(page), 0o700); err != nil {
+		return err
+	}
+	redirect := `<!doctype html><meta http-equiv="refresh" content="0;url=` + html.EscapeString(link) + `">`
+	if err := os.WriteFile(page, []byte(redirect), 0o600); err != nil {
+		return err
+	}
+	opener := exec.Command("xdg-open", page)
 	switch runtime.GOOS {
 	case "darwin":
-		opener = exec.Command("open", link)
+		opener = exec.Command("open", page)
 	case "windows":
-		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", link)
+		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", page)
 	}
 	if err := opener.Start(); err != nil {
 		return err

@@ -24,7 +24,8 @@ func newPool(dial func(context.Context, string, string) (net.Conn, error), confi
 		// that close could not be sent again, so we let go first.
 		IdleConnTimeout: 4 * time.Second,
 		// Calls share one HTTP/2 connection, so a dead one has to be noticed.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		// A reply that waits for room in memory holds a stream's buffer meanwhile.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 1 << 20},
 	}}
 }
 
