@@ -123,7 +123,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 func (b *bench) chosen() (groups [][]benchCase) {
 	unwanted := func(c benchCase) bool { return !b.only.MatchString(c.name) }
 	for _, group := range caseGroups() {
-		reference, wanted := group[0], slices.DeleteFunc(group, unwanted)
+		reference, wanted := group[0], slices.DeleteFunc(slices.Clone(group), unwanted)
 		if len(wanted) == 0 {
 			continue
 		}
