@@ -1,8 +1,6 @@
 package mcpside
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +9,7 @@ import (
 	"time"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
+	"mcp-a2a-bridge/internal/lines"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -56,8 +55,8 @@ type hostLine struct {
 }
 
 func (h *stdioHost) serve(ctx context.Context, in io.Reader) error {
-	lines := make(chan hostLine)
-	go readHostLines(ctx, bufio.NewReaderSize(in, 64<<10), h.server.options().MaxRequestBytes, lines)
+	read := make(chan hostLine)
+	go readHostLines(ctx, in, h.server.options().MaxRequestBytes, read)
 	// The session ends the requests, so that they end as cancelled.
 	lasting := context.WithoutCancel(ctx)
 	for {
@@ -67,7 +66,7 @@ func (h *stdioHost) serve(ctx context.Context, in io.Reader) error {
 				return cause
 			}
 			return nil
-		case line := <-lines:
+		case line := <-read:
 			switch {
 			case line.err == nil:
 				h.receive(lasting, line.doc)
@@ -91,39 +90,15 @@ func (h *stdioHost) awaitLastAnswers(ctx context.Context) {
 	<-ctx.Done()
 }
 
-func readHostLines(ctx context.Context, in *bufio.Reader, limit int64, lines chan<- hostLine) {
-	for {
-		doc, err := readHostLine(in, limit)
-		if err == nil && len(bytes.TrimSpace(doc)) == 0 {
-			continue
+func readHostLines(ctx context.Context, in io.Reader, limit int64, read chan<- hostLine) {
+	for line, err := range lines.Read(in, limit) {
+		if line.Cut {
+			err = jsonrpc.TooLarge(limit)
 		}
 		select {
-		case lines <- hostLine{doc, err}:
+		case read <- hostLine{line.Text, err}:
 		case <-ctx.Done():
 			return
-		}
-		if err != nil && !errors.Is(err, jsonrpc.ErrTooLarge) {
-			return
-		}
-	}
-}
-
-// readHostLine returns the next line. One past the limit is skipped, not held.
-func readHostLine(in *bufio.Reader, limit int64) ([]byte, error) {
-	var line []byte
-	for size := int64(0); ; {
-		piece, err := in.ReadSlice('\n')
-		if size += int64(len(bytes.TrimSuffix(piece, []byte("\n")))); size <= limit {
-			line = append(line, piece...)
-		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case size > limit:
-			return nil, jsonrpc.TooLarge(limit)
-		case len(line) > 0:
-			return line, nil // An error comes again with the next read.
-		default:
-			return nil, err
 		}
 	}
 }

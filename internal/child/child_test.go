@@ -98,22 +98,6 @@ func TestLinesGoBothWays(t *testing.T) {
 	}
 }
 
-func TestOverlongLineKeepsItsEndsAndItsNeighbours(t *testing.T) {
-	for _, size := range []int{1000, 3 * pipeBuffer, 10*pipeBuffer - 5} {
-		var got []string
-		text := "first\nbegin" + strings.Repeat("x", size) + "end\n" + strings.Repeat("y", 600) + "\nlast"
-		readLines(strings.NewReader(text), 600, func(line []byte, cut bool) {
-			if cut != strings.HasPrefix(string(line), "begin") || len(line) > 600 {
-				t.Errorf("a line of %d bytes, cut %t", len(line), cut)
-			}
-			got = append(got, string(line))
-		})
-		if len(got) != 4 || !strings.HasSuffix(got[1], "xend") || got[3] != "last" {
-			t.Errorf("with %d bytes: %.40q", size, got)
-		}
-	}
-}
-
 func TestEnvironmentIsMinimal(t *testing.T) {
 	t.Setenv("OUR_TOKEN", "not for children")
 	t.Setenv("HOME", "/ours")

@@ -2,20 +2,15 @@ package child
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
+
+	"mcp-a2a-bridge/internal/lines"
 )
 
-const (
-	pipeBuffer = 64 << 10
-	// keptOfCutLine is how much of each end of an overlong line is kept.
-	keptOfCutLine = 256
-)
+const pipeBuffer = 64 << 10
 
 // Write queues a line, with its line feed, for the program's stdin, and keeps
 // it. After an error none of the line was or will be written.
@@ -67,39 +62,9 @@ func (p *Process) writeLines() {
 
 // readLines passes on each line of a stream that is not blank, until it ends.
 func readLines(stream io.Reader, limit int64, receive Receiver) {
-	in := bufio.NewReaderSize(stream, pipeBuffer)
-	for {
-		line, cut, err := readLine(in, limit)
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			receive(line, cut)
-		}
-		if err != nil {
-			return
+	for line, err := range lines.Read(stream, limit) {
+		if err == nil { // How the program ended says more.
+			receive(line.Text, line.Cut)
 		}
 	}
-}
-
-func readLine(in *bufio.Reader, limit int64) (line []byte, cut bool, err error) {
-	var pieces [][]byte
-	var size int64
-	for more := true; more; {
-		var piece []byte
-		piece, err = in.ReadSlice('\n')
-		if more = errors.Is(err, bufio.ErrBufferFull); !more {
-			piece = bytes.TrimSuffix(piece, []byte("\n"))
-			if len(pieces) == 0 && int64(len(piece)) <= limit {
-				return bytes.Clone(piece), false, err
-			}
-		}
-		pieces = append(pieces, bytes.Clone(piece))
-		if size += int64(len(piece)); size > limit && len(pieces) > 3 {
-			pieces = slices.Delete(pieces, 1, len(pieces)-2)
-		}
-	}
-	line = bytes.Join(pieces, nil)
-	if size <= limit {
-		return line, false, err
-	}
-	kept := min(keptOfCutLine, len(line)/2)
-	return slices.Concat(line[:kept], []byte(" … "), line[len(line)-kept:]), true, err
 }
