@@ -7,32 +7,51 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
 
 // ProgressUpdate returns the update for the params of notifications/progress.
 func ProgressUpdate(params jsontext.Value) *task.StatusUpdate {
-	text := rawjson.GetString(params, "message")
-	if text == "" {
-		text = "Progress: " + string(rawjson.Get(params, "progress"))
+	text := rawjson.NewReader(rawjson.Get(params, "message")).Text()
+	if text.Empty() {
+		words := "Progress: " + string(rawjson.Get(params, "progress"))
 		if total := rawjson.Get(params, "total"); total.Kind() == '0' {
-			text += " of " + string(total)
+			words += " of " + string(total)
 		}
+		text = rawjson.Quote(words)
 	}
 	return &task.StatusUpdate{
-		Status:   statusNow(task.Working, task.NewMessage(task.RoleAgent, task.TextPart(text))),
-		Metadata: task.WithExt(nil, "progress", withOwnMeta(rawjson.Set(params, "progressToken", nil))),
+		Status:   statusNow(task.Working, task.NewMessage(task.RoleAgent, task.Part{Text: text})),
+		Metadata: carrying("progress", params),
 	}
 }
 
 // LogUpdate returns the update for the params of notifications/message.
 func LogUpdate(params jsontext.Value) *task.StatusUpdate {
-	return &task.StatusUpdate{Status: statusNow(task.Working, nil), Metadata: task.WithExt(nil, "log", withOwnMeta(params))}
+	return &task.StatusUpdate{Status: statusNow(task.Working, nil), Metadata: carrying("log", params)}
 }
 
-func withOwnMeta(params jsontext.Value) jsontext.Value {
-	return rawjson.Set(params, "_meta", ownMeta(rawjson.Get(params, "_meta")))
+// carrying returns the metadata for a notification's params, less what only
+// concerns one connection. A call may send thousands, so it reads them once.
+func carrying(name string, params jsontext.Value) jsontext.Value {
+	w := rawjson.Writer{Bytes: make([]byte, 0, len(agentcard.MCPExtension)+len(params)+32)}
+	w.BeginObject()
+	w.Key(agentcard.MCPExtension).BeginObject()
+	w.Key(name).BeginObject()
+	for member, value := range rawjson.Members(params) {
+		if member == "_meta" {
+			value = ownMeta(value)
+		}
+		if member != "progressToken" {
+			w.Member(member, value)
+		}
+	}
+	w.EndObject()
+	w.EndObject()
+	w.EndObject()
+	return w.Bytes
 }
 
 // Progress turns one call's status updates into notifications, whose numbers
