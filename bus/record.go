@@ -101,7 +101,7 @@ func (s *store) append(ctx context.Context, h head, body []byte) (_ *head, err e
 		headHeader:                          {string(marshal(&h))},
 		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(h.Previous, 10)},
 	}}
-	if h.seq, err = s.publish(ctx, message); isConflict(err) {
+	if h.seq, err = s.publishRecord(ctx, message); isConflict(err) {
 		h.seq, err = s.findOwn(ctx, &h)
 	}
 	if errors.Is(err, errFenced) {

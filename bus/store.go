@@ -43,6 +43,7 @@ type store struct {
 	claims jetstream.KeyValue // of calls to destructive tools
 	state  jetstream.KeyValue // the secret, and push configs
 
+	groups grouper
 	secret []byte
 	// diskFull is set while the embedded server's disk is nearly so.
 	diskFull atomic.Bool
@@ -74,7 +75,7 @@ func openStore(ctx context.Context, b *Bus) (*store, error) {
 		leases.Storage, leases.TTL = jetstream.MemoryStorage, 0
 	}
 	var group errgroup.Group
-	group.Go(func() error { return s.openStream(ctx, s.tasks, jetstream.StreamConfig{}) })
+	group.Go(func() error { return s.openStream(ctx, s.tasks, jetstream.StreamConfig{AllowAtomicPublish: !b.shared()}) })
 	group.Go(func() error { return s.openStream(ctx, s.recent, recent) })
 	for bucket, config := range map[*jetstream.KeyValue]jetstream.KeyValueConfig{
 		&s.leases: leases,
