@@ -50,7 +50,8 @@ func (t target) build(ctx context.Context, version string) (file, error) {
 		binary.name += ".exe"
 	}
 	path := filepath.Join(dir, binary.name)
-	if _, err := t.goCommand(ctx, "build", "-trimpath", "-ldflags", "-s -w -X main.release="+version, "-o", path, mainPackage); err != nil {
+	// gRPC's debug pages use templates, which keep the linker from dropping any unused method.
+	if _, err := t.goCommand(ctx, "build", "-trimpath", "-tags", "grpcnotrace", "-ldflags", "-s -w -X main.release="+version, "-o", path, mainPackage); err != nil {
 		return file{}, err
 	}
 	binary.content, err = os.ReadFile(path)
