@@ -98,7 +98,7 @@ func TestExtensionCarriesAChosenToolAndItsHost(t *testing.T) {
 			t.Errorf("the far bridge got %+v", far.Message)
 		}
 		if string(far.Host.Capabilities) != `{"elicitation":{}}` || far.Host.LogLevel != "info" || far.Metadata != nil ||
-			!slices.Equal(far.Extensions, []string{agentcard.MCPExtension, agentcard.SchemasExtension, agentcard.StructuredInputExtension}) {
+			!slices.Equal(far.Extensions, []string{agentcard.MCPExtension, agentcard.SchemasExtension}) {
 			t.Errorf("the far bridge got host %+v, metadata %s and extensions %q", far.Host, far.Metadata, far.Extensions)
 		}
 	})
