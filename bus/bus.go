@@ -84,11 +84,11 @@ func Open(ctx context.Context, options Options) (*Bus, error) {
 }
 
 func (b *Bus) open(ctx context.Context) (err error) {
+	b.catalog = newCatalog(b)
 	if err = b.connect(ctx); err != nil {
 		return err
 	}
 	b.link = newLink(b)
-	b.catalog = newCatalog(b)
 	b.index = newIndex(b.options.Timers.ResendWindow, b.taskChanged)
 	if b.store, err = openStore(ctx, b); err != nil {
 		return fmt.Errorf("NATS JetStream, which must be enabled with room for %d bytes on %d servers: %w",
@@ -120,7 +120,10 @@ func (b *Bus) connect(ctx context.Context) (err error) {
 		nats.ReconnectWait(o.Timers.tick() / 4),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { b.logger.Warn("lost NATS; reconnecting", "error", err) }),
-		nats.ReconnectHandler(func(*nats.Conn) { b.logger.Info("reconnected to NATS") }),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			b.catalog.stir()
+			b.logger.Info("reconnected to NATS")
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.logger.Warn("NATS", "error", err) }),
 	}
 	if o.URL == "" {

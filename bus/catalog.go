@@ -17,6 +17,7 @@ import (
 type catalog struct {
 	bus     *Bus
 	current atomic.Pointer[view]
+	stirred atomic.Int64 // when calls may last have moved between this bridge and another
 
 	mu       sync.Mutex
 	offers   map[nodeID][]offer
@@ -184,10 +185,15 @@ func (c *catalog) rebuild(left nodeID) {
 	if next.Settled == old.Settled && maps.EqualFunc(routes, old.routes, (*route).equal) {
 		return
 	}
+	if len(c.offers) > 0 || left != 0 {
+		c.stir()
+	}
 	c.current.Store(next)
 	close(old.stale)
 	c.tellWatchers(old, next)
 }
+
+func (c *catalog) stir() { c.stirred.Store(time.Now().UnixNano()) }
 
 // addOffer lets the first bridge that has reached an upstream describe it.
 func (c *catalog) addOffer(routes map[string]*route, node nodeID, o offer, card *agentcard.Card) {

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -115,6 +116,9 @@ type syncedClaim struct {
 
 // syncClaim is takeClaim for all bridges at once, and survives a power cut.
 func (s *store) syncClaim(ctx context.Context, key claimKey, mine claim) (claim, error) {
+	if err := s.checkDisk(); err != nil {
+		return claim{}, err
+	}
 	name := hex.EncodeToString(key[:])
 	held, err := persist(ctx, func(ctx context.Context) (claim, error) {
 		_, err := s.claims.Create(ctx, name, marshal(syncedClaim{mine.task, mine.node, mine.at}))
@@ -186,6 +190,25 @@ func (r *run) unstake() {
 	if !r.log.kept() {
 		b.journal.addClaim(&h.summary)
 	}
+}
+
+// learnClaims waits for the claims that the index may lack. Copies of a message
+// go to one worker, so another has its claim only if calls have been moving.
+func (b *Bus) learnClaims(q *request) error {
+	if err := b.index.awaitLoaded(b.life, b.life); err != nil || !b.shared() {
+		return err
+	}
+	timers, r := b.options.Timers, b.catalog.current.Load().routes[q.Upstream]
+	elsewhere := r != nil && cmp.Or(r.pick(q.Message.ID), b.self) != b.self
+	if elsewhere || time.Since(time.Unix(0, b.catalog.stirred.Load())) < timers.Lease/2 {
+		ctx, cancel := context.WithTimeout(b.life, timers.tick())
+		defer cancel()
+		_ = b.catchUpAll(ctx) // A call that needs no store goes on without it.
+	}
+	if q.KeepNow || q.Stream {
+		return b.catchUp(b.life) // This one waits for the store in any case.
+	}
+	return nil
 }
 
 // joinEarlier answers a resent message from its first task, if it had one.

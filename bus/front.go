@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
@@ -132,12 +133,13 @@ func (b *Bus) ownerOf(at place) nodeID {
 	return h.Owner
 }
 
-// pick returns the same worker for the same key on every bridge, and mostly
+// pick returns the same worker for the same message on every bridge, and mostly
 // still the same when workers come and go.
-func (r *route) pick(key uint64) nodeID {
+func (r *route) pick(messageID string) nodeID {
 	if len(r.up) < 2 {
 		return 0
 	}
+	key := xxhash.Sum64String(messageID)
 	weight := func(node nodeID) uint64 {
 		mixed := (key ^ uint64(node)) * 0x9e3779b97f4a7c15
 		return (mixed ^ mixed>>32) * 0x9e3779b97f4a7c15

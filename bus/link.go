@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -91,9 +92,17 @@ func (l *link) listen() error {
 	}
 	b := l.bus
 	b.crew.Start(func() {
+		heard, stale := time.Now(), 0
 		for message := range l.inbox {
-			if message != nil {
-				l.dispatch(message)
+			// Ticks come sooner than that, unless the whole process was paused.
+			if b.shared() && time.Since(heard) > b.options.Timers.Lease {
+				_ = l.conn.FlushTimeout(storeTimeout) // If it fails, the connection took its messages with it.
+				stale = 1 + len(l.inbox)
+			}
+			heard = time.Now()
+			fresh := stale == 0
+			if stale = max(stale-1, 0); message != nil {
+				l.dispatch(message, fresh)
 			} else if b.life.Err() != nil {
 				return
 			} else {
@@ -110,8 +119,9 @@ func (l *link) listen() error {
 	return nil
 }
 
-// dispatch must not wait for anything but a short lock.
-func (l *link) dispatch(message *nats.Msg) {
+// dispatch must not wait for anything but a short lock. A request that is not
+// fresh is not run: its front may have given up on it, and its caller resent it.
+func (l *link) dispatch(message *nats.Msg, fresh bool) {
 	if len(message.Data) == 0 {
 		// The server's word that nobody listens, on the subject that names the call.
 		id, _ := strconv.ParseUint(strings.TrimPrefix(message.Subject, l.home), 36, 64)
@@ -125,7 +135,7 @@ func (l *link) dispatch(message *nats.Msg) {
 	}
 	switch f.kind {
 	case frameRequest:
-		if r, open := l.accept(f); open {
+		if r, open := l.accept(f); open && fresh {
 			l.bus.crew.Start(func() { l.bus.serve(r, f) })
 		} else {
 			r.moved(0)

@@ -148,9 +148,11 @@ func (r *run) changeStatus(status task.Status, metadata jsontext.Value) {
 // commit syncs what has changed. If it cannot, the run is over, and the task is
 // another worker's or will be taken up again.
 func (r *run) commit() bool {
-	err := r.log.commit(r.bus.life, r.bus.store)
-	for err != nil && !r.bus.Connected() && r.bus.life.Err() == nil {
-		err = r.log.commit(r.bus.life, r.bus.store) // An outage, however long, is no reason to lose a result.
+	ctx, began := r.worker.storing, time.Now()
+	err := r.log.commit(ctx, r.bus.store)
+	// An outage or a full disk, however long it lasts, is no reason to lose a result.
+	for err != nil && !errors.Is(err, errFenced) && time.Since(began) < r.worker.upstream.Timeout && pause(ctx, r.bus.options.Timers.tick(), nil) {
+		err = r.log.commit(ctx, r.bus.store)
 	}
 	if err == nil {
 		return true

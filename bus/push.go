@@ -166,6 +166,9 @@ func (p *pushes) update(ctx context.Context, id uuid.UUID, change func(*webhooks
 		} else if !changed {
 			return hooks, nil
 		}
+		if err := p.bus.store.checkDisk(); err != nil {
+			return nil, backoff.Permanent(err)
+		}
 		sealed := p.sealer.Seal(pushPurpose, id.String(), marshal(hooks))
 		if hooks.revision, err = p.bus.store.state.Update(ctx, pushKeys+id.String(), []byte(sealed), hooks.revision); isConflict(err) {
 			return nil, errFenced

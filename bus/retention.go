@@ -10,9 +10,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// diskReserve is left free, so that tasks which are running can still finish.
-const diskReserve = 128 << 20
-
 // evictAlways removes finished tasks that are too old, or that there is no room
 // for. NATS itself trims the journal; the index only follows it there.
 func (b *Bus) evictAlways() {
@@ -21,10 +18,7 @@ func (b *Bus) evictAlways() {
 		return
 	}
 	for claimsPruned := time.Now(); ; {
-		if !b.shared() {
-			free, err := freeBytes(b.embedded.dir)
-			b.store.diskFull.Store(err == nil && free < diskReserve)
-		}
+		_ = b.store.checkDisk() // This lifts the refusal of new tasks once there is room.
 		if err := b.evict(ctx); err != nil && ctx.Err() == nil {
 			b.logger.Warn("could not remove old tasks; trying again", "error", err)
 		}

@@ -6,8 +6,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -61,7 +59,7 @@ func (b *Bus) send(ctx context.Context, r *task.Request, yield func(task.Event, 
 	}
 	if prefer == 0 && mayBeResent(&q.Request, route.Kind) {
 		// A resent message goes where the first went, whose claim is known there at once.
-		prefer = route.pick(xxhash.Sum64String(q.Message.ID))
+		prefer = route.pick(q.Message.ID)
 	}
 	c, first, err := b.reach(ctx, route, prefer, q)
 	if err != nil {

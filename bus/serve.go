@@ -85,7 +85,7 @@ func (w *Worker) serveSend(rep *reply, q *request) error {
 	b := w.bus
 	var key claimKey
 	if mayBeResent(&q.Request, w.upstream.Kind) {
-		if err := b.index.awaitLoaded(b.life, b.life); err != nil {
+		if err := b.learnClaims(q); err != nil {
 			return err
 		}
 		if key = claimKeyOf(&q.Request); b.joinEarlier(rep, q, key) {
@@ -132,7 +132,7 @@ func (b *Bus) admit(s scope, maxWaiting int, stored bool) error {
 	case unfinished >= o.StoreSize/2:
 		return overloaded(retryAfter, "the task store is full of unfinished tasks; finish or cancel some, or raise its size")
 	case b.store.diskFull.Load():
-		return overloaded(retryAfter, "the disk that holds the task store is full; make room on it")
+		return errDiskFull
 	case failure != nil:
 		return *failure
 	}

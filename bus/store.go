@@ -55,6 +55,7 @@ type stream struct {
 	name     string
 	subjects string // the start of each
 	read     progress
+	awaited  signal // somebody waits for read to advance
 }
 
 func openStore(ctx context.Context, b *Bus) (*store, error) {
@@ -64,8 +65,8 @@ func openStore(ctx context.Context, b *Bus) (*store, error) {
 	}
 	o, s := &b.options, &store{bus: b, js: js}
 	name := strings.ReplaceAll(o.Prefix, ".", "_") + "_"
-	s.tasks = &stream{name: name + "tasks", subjects: o.Prefix + ".task."}
-	s.recent = &stream{name: name + "recent", subjects: o.Prefix + ".recent."}
+	s.tasks = &stream{name: name + "tasks", subjects: o.Prefix + ".task.", awaited: newSignal()}
+	s.recent = &stream{name: name + "recent", subjects: o.Prefix + ".recent.", awaited: newSignal()}
 
 	recent := jetstream.StreamConfig{MaxAge: o.Retention, MaxBytes: o.StoreSize / 2}
 	leases := jetstream.KeyValueConfig{Bucket: name + "leases", TTL: o.Timers.Lease}
@@ -75,7 +76,9 @@ func openStore(ctx context.Context, b *Bus) (*store, error) {
 		leases.Storage, leases.TTL = jetstream.MemoryStorage, 0
 	}
 	var group errgroup.Group
-	group.Go(func() error { return s.openStream(ctx, s.tasks, jetstream.StreamConfig{AllowAtomicPublish: !b.shared()}) })
+	group.Go(func() error {
+		return s.openStream(ctx, s.tasks, jetstream.StreamConfig{AllowAtomicPublish: !b.shared()})
+	})
 	group.Go(func() error { return s.openStream(ctx, s.recent, recent) })
 	for bucket, config := range map[*jetstream.KeyValue]jetstream.KeyValueConfig{
 		&s.leases: leases,
@@ -168,6 +171,9 @@ func storeError(err error) error {
 }
 
 func (s *store) publish(ctx context.Context, message *nats.Msg) (uint64, error) {
+	if err := s.checkDisk(); err != nil {
+		return 0, err
+	}
 	return persist(ctx, func(ctx context.Context) (uint64, error) {
 		ack, err := s.js.PublishMsg(ctx, message)
 		if err != nil {

@@ -27,6 +27,12 @@ func (p *progress) advance(to uint64) {
 	}
 }
 
+func (p *progress) position() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.at
+}
+
 func (p *progress) await(ctx context.Context, at uint64) error {
 	for {
 		p.mu.Lock()
@@ -51,9 +57,9 @@ func (p *progress) await(ctx context.Context, at uint64) error {
 // A bridge puts its own writes in the index as it makes them.
 func (s *store) tail(ctx context.Context) error {
 	b := s.bus
-	tasksEnd, stopTasks, err := s.consume(ctx, s.tasks, ">", true, func(m jetstream.Msg, seq uint64) error {
-		if header := m.Headers().Get(headHeader); header != "" {
-			h, err := readHead(header, seq)
+	tasksEnd, stopTasks, err := s.consume(ctx, s.tasks, ">", true, func(m *jetstream.RawStreamMsg) error {
+		if header := m.Header.Get(headHeader); header != "" {
+			h, err := readHead(header, m.Sequence)
 			if err != nil {
 				return err
 			}
@@ -64,9 +70,9 @@ func (s *store) tail(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	recentEnd, stopRecent, err := s.consume(ctx, s.recent, journalContents, false, func(m jetstream.Msg, _ uint64) error {
+	recentEnd, stopRecent, err := s.consume(ctx, s.recent, journalContents, false, func(m *jetstream.RawStreamMsg) error {
 		var c contents
-		if err := unmarshal(m.Data(), &c); err != nil {
+		if err := unmarshal(m.Data, &c); err != nil {
 			return err
 		}
 		if c.Format != storeFormat {
@@ -97,7 +103,7 @@ func (s *store) tail(ctx context.Context) error {
 
 // consume reads a stream from its start, and returns where it ends for now.
 func (s *store) consume(ctx context.Context, from *stream, filter string, headersOnly bool,
-	take func(jetstream.Msg, uint64) error,
+	take func(*jetstream.RawStreamMsg) error,
 ) (end uint64, stop func(), err error) {
 	state := from.CachedInfo().State
 	if state.Msgs == 0 && !s.bus.shared() {
@@ -114,22 +120,56 @@ func (s *store) consume(ctx context.Context, from *stream, filter string, header
 	if consumer.CachedInfo().NumPending == 0 {
 		from.read.advance(state.LastSeq)
 	}
+	var taking sync.Mutex
+	deliver := func(m *jetstream.RawStreamMsg) {
+		taking.Lock()
+		defer taking.Unlock()
+		if m.Sequence <= from.read.position() {
+			return
+		}
+		if err := take(m); err != nil {
+			s.bus.logger.Error("skipped a stored record", "stream", from.name, "sequence", m.Sequence, "error", err)
+		}
+		from.read.advance(m.Sequence)
+	}
 	consuming, err := consumer.Consume(func(m jetstream.Msg) {
 		meta, err := m.Metadata()
 		if err != nil {
 			return
 		}
-		if err := take(m, meta.Sequence.Stream); err != nil {
-			s.bus.logger.Error("skipped a stored record", "stream", from.name, "sequence", meta.Sequence.Stream, "error", err)
-		}
-		if from.read.advance(meta.Sequence.Stream); meta.NumPending == 0 {
+		if deliver(&jetstream.RawStreamMsg{Sequence: meta.Sequence.Stream, Header: m.Headers(), Data: m.Data()}); meta.NumPending == 0 {
 			from.read.advance(state.LastSeq) // The last messages may have been evicted.
 		}
 	}, jetstream.PullHeartbeat(max(s.bus.options.Timers.tick()/2, minHeartbeat)))
 	if err != nil {
 		return 0, nil, err
 	}
+	if s.bus.shared() {
+		s.bus.crew.Start(func() { s.standIn(from, from.subjects+filter, deliver) })
+	}
 	return state.LastSeq, consuming.Stop, nil
+}
+
+// standIn fetches messages one by one while a stream's consumer brings none. A
+// consumer lives on one server. When that is lost, the cluster can take minutes
+// to place another, whereas any replica answers a fetch.
+func (s *store) standIn(from *stream, subject string, deliver func(*jetstream.RawStreamMsg)) {
+	life, tick := s.bus.life, s.bus.options.Timers.tick()
+	fetch := func() bool {
+		ctx, cancel := context.WithTimeout(life, tick)
+		defer cancel()
+		m, err := from.GetMsg(ctx, from.read.position()+1, jetstream.WithGetMsgSubject(subject))
+		if err == nil {
+			deliver(m)
+		}
+		return err == nil
+	}
+	for pause(life, tick, from.awaited) {
+		at := from.read.position()
+		for more := pause(life, tick/40, nil) && from.read.position() == at; more; {
+			more = fetch()
+		}
+	}
 }
 
 // minHeartbeat is the least that the client takes.
@@ -148,6 +188,10 @@ func (b *Bus) catchUp(ctx context.Context) error {
 }
 
 func (b *Bus) awaitRead(ctx context.Context, from *stream, seq uint64) error {
+	if from.read.position() >= seq {
+		return nil
+	}
+	from.awaited.raise()
 	ctx, cancel := context.WithTimeoutCause(ctx, storePatience, errors.New("its latest records did not arrive"))
 	defer cancel()
 	return storeError(from.read.await(ctx, seq))

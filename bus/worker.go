@@ -26,10 +26,12 @@ type Worker struct {
 	fingerprint  string
 	subscription *nats.Subscription
 
-	taking     context.Context // ends when the worker takes no more work
-	stopTaking context.CancelFunc
-	life       context.Context // ends when it has drained
-	end        context.CancelFunc
+	taking      context.Context // ends when the worker takes no more work
+	stopTaking  context.CancelFunc
+	life        context.Context // ends when it has drained
+	end         context.CancelFunc
+	storing     context.Context // ends when a drain can wait no longer for the store
+	stopStoring context.CancelFunc
 
 	health   atomic.Pointer[health]
 	retryNow signal
@@ -55,10 +57,12 @@ func (b *Bus) Work(upstream Upstream) (*Worker, error) {
 	mac.Write([]byte(upstream.Fingerprint))
 	w := &Worker{bus: b, upstream: upstream, fingerprint: hex.EncodeToString(mac.Sum(nil)[:16]), retryNow: newSignal(), idle: newSignal()}
 	w.life, w.end = context.WithCancel(b.life)
+	w.storing, w.stopStoring = context.WithCancel(b.life)
 	w.taking, w.stopTaking = context.WithCancel(w.life)
 	w.health.Store(&health{next: make(chan struct{})})
 	if err := w.enlist(); err != nil {
 		w.end()
+		w.stopStoring()
 		return nil, err
 	}
 	b.crew.Start(w.stayConnected)
@@ -132,6 +136,7 @@ func (w *Worker) Drain(ctx context.Context) error { return w.drain(ctx, false) }
 // one does not hold up its exit.
 func (w *Worker) drain(ctx context.Context, leaving bool) error {
 	defer w.end()
+	context.AfterFunc(ctx, func() { time.AfterFunc(storeTimeout, w.stopStoring) })
 	w.retire(leaving)
 	b := w.bus
 	for ctx.Err() == nil && b.life.Err() == nil {

@@ -4,12 +4,15 @@ package cluster
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"mcp-a2a-bridge/internal/testkit"
+	"mcp-a2a-bridge/task"
 	"mcp-a2a-bridge/test/crash/load"
 )
 
@@ -44,7 +47,7 @@ func TestChaosLosesNoTaskAndRunsNothingTwice(t *testing.T) {
 		{"pause a bridge", c.pauseBridge},
 		{"kill the leader of the leases, and a bridge", func() func() {
 			mendNode, mendBridge := c.killLeader("KV_bridge_leases"), c.killBridge()
-			return func() { mendNode(); mendBridge() }
+			return func() { mendBridge(); mendNode() }
 		}},
 		{"kill every server", c.killServers},
 	}
@@ -65,6 +68,34 @@ func TestChaosLosesNoTaskAndRunsNothingTwice(t *testing.T) {
 	}
 }
 
+// The call waits in the worker's socket, until long after its caller has been
+// told that the outcome is unknown.
+func TestPausedWorkerDoesNotRunWhatItsCallerGaveUp(t *testing.T) {
+	ends, url := load.StartEnds(t), newNode(t, "one", "").start(t).url()
+	front, worker := testkit.Serve(t, "--nats", url), testkit.Serve(t, "--nats", url, "--config", load.File(t, ends.Config))
+	wantAnswer(t, front, load.Plain)
+	signal(t, worker, syscall.SIGSTOP)
+	client := load.Client{URL: front.URL, Upstream: load.Plain}
+	message := load.Message("late", load.Quick, "") + load.AtOnce
+	if view, err := client.A2A(t.Context(), "SendMessage", message, nil); !strings.Contains(fmt.Sprint(view.Text, err), "outcome is unknown") {
+		t.Fatalf("got %+v and error %v", view, err)
+	}
+	signal(t, worker, syscall.SIGCONT)
+	testkit.Eventually(t, "the worker to be back", func() bool {
+		view, _ := client.A2A(t.Context(), "SendMessage", load.Message("later", load.Work, ""), nil)
+		return view.State == task.Completed
+	})
+	if runs := ends.Runs("late"); runs != 0 {
+		t.Errorf("the call ran %d times", runs)
+	}
+}
+
+func signal(t *testing.T, to *testkit.Process, signal syscall.Signal) {
+	if err := to.Process.Signal(signal); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (c *chaos) startBridge(i int) {
 	c.bridges[i] = c.nodes.bridge(c.t, "--config", c.config, "--wait", load.Wait)
 	c.calls.Add(c.bridges[i].URL)
@@ -81,16 +112,11 @@ func (c *chaos) killBridge() (mend func()) {
 func (c *chaos) pauseBridge() (mend func()) {
 	const pastItsLease = 16 * time.Second
 	bridge, woken := c.bridges[c.random.IntN(len(c.bridges))], time.After(pastItsLease)
-	signal := func(signal syscall.Signal) {
-		if err := bridge.Process.Signal(signal); err != nil {
-			c.t.Fatal(err)
-		}
-	}
 	c.calls.Fault(bridge.URL)
-	signal(syscall.SIGSTOP)
+	signal(c.t, bridge, syscall.SIGSTOP)
 	return func() {
 		<-woken
-		signal(syscall.SIGCONT)
+		signal(c.t, bridge, syscall.SIGCONT)
 		c.calls.Add(bridge.URL)
 	}
 }

@@ -83,16 +83,7 @@ func (s *station) askUntilRefused(refusal string) (ids []string) {
 func (s *station) answerAll(ids []string) {
 	s.t.Helper()
 	for _, id := range ids {
-		s.wants(task.Working, "")(s.send(load.Plain, load.Message("Ada", "", id)+load.AtOnce))
-	}
-	for _, id := range ids {
-		// The store may evict a task as soon as it is over.
-		if view, err := s.awaitEnd(load.Plain, id); !isNotFound(err) {
-			s.wants(task.Completed, "answer to")(view, err)
-		}
-	}
-	if runs := s.ends.Runs("Ada"); runs != len(ids) {
-		s.t.Errorf("%d of %d answers arrived", runs, len(ids))
+		s.wants(task.Completed, "answer to")(s.send(load.Plain, load.Message("Ada", "", id)))
 	}
 }
 
