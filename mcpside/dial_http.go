@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/budget"
 	"mcp-a2a-bridge/internal/httpcall"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/task"
@@ -76,7 +77,7 @@ func (t *streamableTransport) requestHeader(r *serverRequest) http.Header {
 // the response does, so the caller's goroutine waits for it.
 func (t *streamableTransport) request(ctx context.Context, x *exchange, doc []byte) {
 	client, header := t.conn.client, t.requestHeader(x.request)
-	life, hangUp := context.WithCancel(client.ctx)
+	life, hangUp := context.WithCancel(budget.Carry(client.ctx, ctx))
 	x.hangUp = hangUp
 	background := func(work func()) {
 		if !client.spawn(&client.work, work) {

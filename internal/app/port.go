@@ -8,11 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/netutil"
 
 	"mcp-a2a-bridge/internal/auth"
 	"mcp-a2a-bridge/internal/config"
@@ -22,6 +18,7 @@ import (
 // A port is the one listener that serves everything.
 type port struct {
 	listener      net.Listener
+	connections   *connections
 	server        *http.Server
 	gate          *auth.Gate
 	tls           auth.TLS
@@ -57,10 +54,8 @@ func (a *App) preparePort(cfg *config.Config) (err error) {
 	if p.gate, err = auth.New(a.authOptions(cfg)); err != nil {
 		return err
 	}
-	// A few more than the limit are let in, to be told that they are too many.
-	const surplus = 64
-	counted := &impatientListener{Listener: netutil.LimitListener(p.listener, limits.Connections+surplus), patience: limits.SlowClient}
-	p.listener = counted
+	p.connections = limitConnections(p.listener, limits.Connections, limits.SlowClient)
+	p.listener = p.connections
 	if p.tls.CertFile != "" {
 		secure, err := auth.ServerTLS(p.tls, a.Logger)
 		if err != nil {
@@ -72,32 +67,14 @@ func (a *App) preparePort(cfg *config.Config) (err error) {
 	p.server = &http.Server{
 		Handler: a.routes(), Protocols: new(http.Protocols),
 		ReadTimeout: limits.SlowClient, IdleTimeout: idleTime, MaxHeaderBytes: headerBytes,
-		HTTP2: &http.HTTP2Config{SendPingTimeout: sse.DefaultHeartbeat, WriteByteTimeout: limits.SlowClient},
-		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
-			if counted.open.Load() > int64(limits.Connections) {
-				return context.WithValue(ctx, surplusKey{}, limits.Connections)
-			}
-			return ctx
-		},
-		ErrorLog: slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
+		HTTP2:       &http.HTTP2Config{SendPingTimeout: sse.DefaultHeartbeat, WriteByteTimeout: limits.SlowClient},
+		ConnContext: p.connections.markSurplus,
+		ErrorLog:    slog.NewLogLogger(a.Logger.Handler(), slog.LevelWarn),
 	}
 	p.server.Protocols.SetHTTP1(true)
 	p.server.Protocols.SetHTTP2(true)
 	p.server.Protocols.SetUnencryptedHTTP2(true) // For gRPC.
 	return nil
-}
-
-// surplusKey marks the context of a connection that is past the limit, with that limit.
-type surplusKey struct{}
-
-// refuseSurplus answers a request on such a connection, and reports whether it was one.
-func (a *App) refuseSurplus(w http.ResponseWriter, r *http.Request) bool {
-	limit, surplus := r.Context().Value(surplusKey{}).(int)
-	if surplus {
-		w.Header().Set("Connection", "close")
-		a.refuseBusy(w, r, fmt.Errorf("the bridge has %d connections open, which is its limit; nothing ran, so try again", limit))
-	}
-	return surplus
 }
 
 // URL returns where this machine reaches the bridge, once it listens.
@@ -127,53 +104,5 @@ func (p *port) close(ctx context.Context) {
 	defer cancel()
 	if p.server.Shutdown(ctx) != nil {
 		_ = p.server.Close() // Its only error is the listener's, which Shutdown closed.
-	}
-}
-
-// An impatientListener's connections give up on a client that stops reading a
-// large reply, which would otherwise stay in memory for good.
-type impatientListener struct {
-	net.Listener
-	patience time.Duration
-	open     atomic.Int64
-}
-
-func (l *impatientListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	l.open.Add(1)
-	return &impatientConn{Conn: conn, listener: l}, nil
-}
-
-type impatientConn struct {
-	net.Conn
-	listener *impatientListener
-	closed   atomic.Bool
-}
-
-func (c *impatientConn) Close() error {
-	if !c.closed.Swap(true) {
-		c.listener.open.Add(-1)
-	}
-	return c.Conn.Close()
-}
-
-func (c *impatientConn) Write(data []byte) (written int, err error) {
-	// A deadline on every small reply would cost more than a stalled one holds.
-	const small, leastProgress = 8 << 10, 64 << 10
-	if len(data) < small {
-		return c.Conn.Write(data)
-	}
-	defer func() { _ = c.SetWriteDeadline(time.Time{}) }()
-	for {
-		if err := c.SetWriteDeadline(time.Now().Add(c.listener.patience)); err != nil {
-			return written, err
-		}
-		n, err := c.Conn.Write(data[written:])
-		if written += n; !errors.Is(err, os.ErrDeadlineExceeded) || n < leastProgress {
-			return written, err
-		}
 	}
 }

@@ -44,7 +44,7 @@ func (a *App) routes() http.Handler {
 		case "/readyz":
 			a.serveReadiness(w, r)
 		default:
-			if !a.refuseSurplus(w, r) {
+			if a.admitConnection(w, r) {
 				site.ServeHTTP(w, r)
 			}
 		}

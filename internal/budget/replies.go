@@ -17,8 +17,8 @@ type Reply struct {
 	counted          atomic.Bool
 
 	// The budget's lock guards these.
-	held   int64
-	closed bool
+	held           int64
+	waited, closed bool
 }
 
 type replyKey struct{}
@@ -27,6 +27,14 @@ type replyKey struct{}
 func (b *Budget) Reply(ctx context.Context, upstream, caller string) (context.Context, *Reply) {
 	r := &Reply{budget: b, upstream: upstream, caller: caller}
 	return context.WithValue(ctx, replyKey{}, r), r
+}
+
+// Carry returns life with call's [Reply], for a request that may outlive its call.
+func Carry(life, call context.Context) context.Context {
+	if reply := call.Value(replyKey{}); reply != nil {
+		return context.WithValue(life, replyKey{}, reply)
+	}
+	return life
 }
 
 // await waits until the reply may reach size.
@@ -60,6 +68,7 @@ func (r *Reply) grow(size int64) <-chan struct{} {
 		if b.freed == nil {
 			b.freed = make(chan struct{})
 		}
+		r.waited = true
 		return b.freed
 	}
 	if !fits {
@@ -88,7 +97,7 @@ func (r *Reply) release(closing bool) {
 	b := r.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.closed = r.closed || closing; r.held == 0 {
+	if r.closed = r.closed || closing; r.held == 0 && !r.waited {
 		return
 	}
 	b.arriving, r.held = b.arriving-r.held, 0

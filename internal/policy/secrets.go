@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -28,6 +29,22 @@ func redacted[T any](u *Upstream, stream iter.Seq2[T, error], clean func(T) T) i
 				return
 			}
 		}
+	}
+}
+
+// redactCard changes a clone. An agent that takes a key in its URL may put it in
+// the addresses on its card.
+func (u *Upstream) redactCard(card *agentcard.Card) {
+	card.Interfaces = slices.Clone(card.Interfaces)
+	texts := []*string{&card.Description, &card.DocumentationURL, &card.IconURL}
+	for i := range card.Interfaces {
+		texts = append(texts, &card.Interfaces[i].URL)
+	}
+	for i := range card.Warnings {
+		texts = append(texts, &card.Warnings[i])
+	}
+	for _, text := range texts {
+		*text = u.options.Redactor.Redact(*text)
 	}
 }
 

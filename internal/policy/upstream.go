@@ -112,9 +112,7 @@ func (u *Upstream) buildCard(own *agentcard.Card) *shownCard {
 		card.Skills[i], shown.ownIDs[skill.ID] = skill, ownID
 	}
 	card.Warnings = append(card.Warnings, u.idleRules(own)...)
-	for i, warning := range card.Warnings {
-		card.Warnings[i] = u.options.Redactor.Redact(warning)
-	}
+	u.redactCard(card)
 	return shown
 }
 
