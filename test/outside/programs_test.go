@@ -50,7 +50,7 @@ func runToEnd(t *testing.T, command *exec.Cmd) *testkit.Process {
 // runNodeTests runs a script of node:test cases, which all have to pass.
 func runNodeTests(t *testing.T, script string, args ...string) {
 	t.Helper()
-	process := runToEnd(t, testkit.Outside(t, "node", append([]string{"--test-reporter=spec", script}, args...)...))
+	process := runToEnd(t, testkit.Outside(t, "node", append([]string{"--test-reporter=spec", "--test-force-exit", script}, args...)...))
 	report := process.Log.String()
 	if !process.ProcessState.Success() || !regexp.MustCompile(`(?m)^ℹ pass [1-9]`).MatchString(report) {
 		t.Fatalf("%s failed", script)
