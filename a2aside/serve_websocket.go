@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -23,16 +22,6 @@ import (
 	"mcp-a2a-bridge/task"
 )
 
-const (
-	// socketIdleTimeout closes a WebSocket that has had no call for so long.
-	socketIdleTimeout = 5 * time.Minute
-	// socketCloseTimeout is how long a client has to answer a close.
-	socketCloseTimeout = time.Second
-	// socketCloseLapsed is the binding's close code for credentials that have run
-	// out, which is the one cause that authentication ends a request's context with.
-	socketCloseLapsed = 4001
-)
-
 // A servedSocket is one client's WebSocket. Its handler's goroutine reads, one
 // more pings, and each call has its own.
 type servedSocket struct {
@@ -44,11 +33,13 @@ type servedSocket struct {
 	upstream string
 	caller   string
 
-	writing sync.Mutex
+	writing   sync.Mutex
+	answering sync.WaitGroup // the calls that owe a last message
 
 	mu       sync.Mutex
 	calls    map[string]*socketCall // by id, as it was written
 	lastUsed time.Time
+	closing  bool // no call is admitted
 }
 
 type socketCall struct {
@@ -149,41 +140,6 @@ func leadingID(start []byte) jsontext.Value {
 	return call.ID
 }
 
-// keepAlive pings, and closes the socket once it is idle or the server closes.
-func (s *servedSocket) keepAlive(ctx context.Context, reading <-chan struct{}) {
-	ticker := time.NewTicker(s.server.options.Heartbeat)
-	defer ticker.Stop()
-	for ctx.Err() == nil && !s.idle() {
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-			// A ping that fails gets no pong, which ends the reading.
-			_ = s.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(s.server.options.WriteTimeout))
-		}
-	}
-	if cause := context.Cause(s.request.Context()); cause != nil && !errors.Is(cause, context.Canceled) {
-		s.sayClose(socketCloseLapsed, "the credentials are no longer valid; connect again with new ones")
-	} else {
-		s.sayClose(websocket.CloseGoingAway, "connect again, and subscribe to the tasks that are still running")
-	}
-	select {
-	case <-reading:
-	case <-time.After(socketCloseTimeout):
-		s.conn.Close()
-	}
-}
-
-func (s *servedSocket) idle() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.calls) == 0 && time.Since(s.lastUsed) > socketIdleTimeout
-}
-
-func (s *servedSocket) sayClose(code int, reason string) {
-	// The socket is closed whether or not the client hears why.
-	_ = s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(socketCloseTimeout))
-}
-
 func (s *servedSocket) receive(ctx context.Context, doc []byte) (run func(held io.Closer)) {
 	message, malformed := parseCall(doc, s.server.options.MaxDepth)
 	switch {
@@ -239,16 +195,27 @@ func (s *servedSocket) admit(call *socketCall) (refusal *jsonrpc.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch limit := s.server.options.MaxSocketCalls; {
+	case s.lapsed():
+		return lapsedError()
+	case s.closing:
+		failure := task.Errorf(task.Unavailable, "this socket is closing, and the call has not run; connect again")
+		return faultOf(failure).rpcError(failure)
 	case s.calls[string(call.id)] != nil:
 		return jsonrpc.Errorf(jsonrpc.InvalidRequest, `another call in flight on this socket has this "id"`)
 	case len(s.calls) >= limit:
 		failure := task.Errorf(task.Overloaded, "this socket has %d calls in flight, which is the limit; wait for one to end", limit)
-		f := faultOf(failure)
-		f.reason = "WS_TOO_MANY_IN_FLIGHT"
-		return f.rpcError(failure)
+		return socketError("WS_TOO_MANY_IN_FLIGHT", failure)
 	}
 	s.calls[string(call.id)] = call
+	s.answering.Add(1)
 	return nil
+}
+
+// socketError gives a failure one of the binding's own reasons.
+func socketError(reason string, failure *task.Error) *jsonrpc.Error {
+	f := faultOf(failure)
+	f.reason = reason
+	return f.rpcError(failure)
 }
 
 func (s *servedSocket) cancelStream(id jsontext.Value) {
@@ -262,6 +229,7 @@ func (s *servedSocket) cancelStream(id jsontext.Value) {
 // run frees the call's id and place before its last message goes out, so that
 // a client that has heard it can use both again.
 func (s *servedSocket) run(ctx context.Context, call *socketCall, in *inbound, held io.Closer) {
+	defer s.answering.Done()
 	defer call.stop()
 	last := rawjson.Borrow()
 	defer last.Release()
@@ -273,11 +241,14 @@ func (s *servedSocket) run(ctx context.Context, call *socketCall, in *inbound, h
 	s.lastUsed = time.Now()
 	s.mu.Unlock()
 
-	if err != nil {
+	switch {
+	case (err != nil || call.streams) && s.lapsed():
+		s.sendError(call.id, lapsedError())
+	case err != nil:
 		s.sendFailure(call.id, err)
-		return
+	default:
+		_ = s.send(last.Bytes, false) // A client that has gone cannot be told.
 	}
-	_ = s.send(last.Bytes, false) // A client that has gone cannot be told.
 }
 
 // answer sends a stream's events, and leaves the call's last message in w.

@@ -112,7 +112,7 @@ func TestSocketClosesWithItsReason(t *testing.T) {
 }
 
 func TestSocketClosesWhenItsCredentialsLapse(t *testing.T) {
-	server := NewServer(instantHub{}, ServerOptions{})
+	server := NewServer(openDeskBus(t, newDeskAgent()), ServerOptions{})
 	defer server.Close()
 	admitted, lapse := context.WithCancelCause(t.Context())
 	port := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -120,8 +120,25 @@ func TestSocketClosesWhenItsCredentialsLapse(t *testing.T) {
 	}))
 	defer port.Close()
 	socket := (&servedDesk{url: port.URL}).socket(t)
+	socket.say(deskCall("1", "SendStreamingMessage", deskSend(`{"text":"wait"}`)))
+	socket.hear("TASK_STATE_WORKING")
 	lapse(errors.New("the token has expired"))
+	if doc := socket.hear(`"id":1,"error":{"code":-32000`); !strings.Contains(string(doc), "WS_CREDENTIALS_EXPIRED") {
+		t.Errorf("the stream ended with %s", doc)
+	}
 	if _, _, err := socket.ReadMessage(); !websocket.IsCloseError(err, 4001) {
 		t.Errorf("got %v, want the close code 4001", err)
+	}
+}
+
+func TestSocketEndsItsStreamsBeforeItCloses(t *testing.T) {
+	desk := serveDesk(t, ServerOptions{})
+	socket := desk.socket(t)
+	socket.say(deskCall("1", "SendStreamingMessage", deskSend(`{"text":"wait"}`)))
+	socket.hear("TASK_STATE_WORKING")
+	desk.server.Close()
+	socket.hear(`"method":"ws/StreamEnd","params":{"id":1}`)
+	if _, _, err := socket.ReadMessage(); !websocket.IsCloseError(err, websocket.CloseGoingAway) {
+		t.Errorf("got %v, want the close code 1001", err)
 	}
 }
