@@ -34,7 +34,7 @@ func NewPusher(client *http.Client) *Pusher { return &Pusher{client: client} }
 func (p *Pusher) Push(ctx context.Context, config *task.PushConfig, e task.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	body, mediaType := pushPayload(config.Version, e)
+	body, mediaType := pushPayload(config, e)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, config.URL, bytes.NewReader(body))
 	if err != nil {
 		return task.Errorf(task.InvalidParams, "push config %q: its URL cannot be read", config.ID)
@@ -65,9 +65,12 @@ func (p *Pusher) Push(ctx context.Context, config *task.PushConfig, e task.Event
 
 // pushPayload returns what a webhook expects: in version 1.0 the event, and in
 // 0.3 always a task, of which an update gives the part that has changed.
-func pushPayload(version string, e task.Event) (body []byte, mediaType string) {
+func pushPayload(config *task.PushConfig, e task.Event) (body []byte, mediaType string) {
+	if !config.StructuredInput {
+		e = new(inbound).present(e) // As to a client that activated nothing.
+	}
 	var w rawjson.Writer
-	if version != version03 {
+	if config.Version != version03 {
 		e.Write(&w)
 		return w.Bytes, mediaTypeA2A
 	}

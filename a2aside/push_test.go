@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/task"
 )
 
@@ -57,6 +58,22 @@ func TestPushFailsWithoutShowingSecrets(t *testing.T) {
 		err := NewPusher(client).Push(t.Context(), &task.PushConfig{URL: url + "/secret?key=secret"}, task.Event{Task: &task.Task{ID: "t"}})
 		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("want an error with %q and no secret, got %v", cause, err)
+		}
+	}
+}
+
+func TestPushTagsAQuestionOnlyForAClientThatActivatedTheExtension(t *testing.T) {
+	desk := serveDesk(t, ServerOptions{})
+	for extension, tagged := range map[string]bool{deskExtension: false, agentcard.StructuredInputExtension: true} {
+		url, posted := startWebhook(t, http.StatusOK)
+		send := strings.TrimSuffix(deskSend(`{"text":"ask"}`), "}") + `,"configuration":{"taskPushNotificationConfig":{"url":"` + url + `"}}}`
+		desk.do(t, "POST", "/message:send", send, "A2A-Extensions", extension)
+		question := <-posted
+		for !strings.Contains(question.body, "which?") {
+			question = <-posted
+		}
+		if strings.Contains(question.body, "input_schema") != tagged {
+			t.Errorf("with %s, the webhook got %s", extension, question.body)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -45,10 +46,10 @@ func readPushMembers(r *rawjson.Reader, config *task.PushConfig) {
 	}
 }
 
-// admitPush checks the call's push config, and notes the version to post in.
+// admitPush checks the call's push config, and notes the form to post in.
 func (s *Server) admitPush(ctx context.Context, in *inbound) error {
 	config := in.Push
-	config.Version = in.version
+	config.Version, config.StructuredInput = in.version, slices.Contains(in.Extensions, agentcard.StructuredInputExtension)
 	switch webhook, err := url.Parse(config.URL); {
 	case len(config.ID)+len(config.URL)+len(config.Token)+len(config.Scheme)+len(config.Credentials) > maxPushBytes:
 		return task.Errorf(task.TooLarge, "the push config is too large: the limit is %d bytes", maxPushBytes)

@@ -104,6 +104,8 @@ type PushConfig struct {
 	Credentials string `json:"credentials,omitzero"`
 	// Version is the A2A version that the config was made in, and is posted in.
 	Version string `json:"version,omitzero"`
+	// StructuredInput says that the call which made the config activated that extension.
+	StructuredInput bool `json:"structuredInput,omitzero"`
 	// Caller is who set the config, and so whose context ids the posts bear.
 	Caller string `json:"caller,omitzero"`
 }
