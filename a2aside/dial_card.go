@@ -119,6 +119,9 @@ func (c *Client) connect(ctx context.Context, old *link) (*link, error) {
 	}
 
 	described, err := c.describe(ctx, fresh)
+	if err == nil {
+		err = c.confirmReturn(ctx, fresh)
+	}
 	switch {
 	case err != nil && !sameWire:
 		fresh.wire.close()
@@ -133,6 +136,23 @@ func (c *Client) connect(ctx context.Context, old *link) (*link, error) {
 	}
 	fresh.extensions = spokenExtensions(fresh.card)
 	return fresh, nil
+}
+
+// confirmReturn fails while an agent that a call found gone is still gone. A
+// card in a file or on another origin does not show that, so the agent is asked
+// for a task that it cannot have, and any answer will do.
+func (c *Client) confirmReturn(ctx context.Context, l *link) error {
+	if !c.unreached.Swap(false) || l.found.URL != nil && !l.endpoint.Foreign {
+		return nil
+	}
+	replies, _, err := l.begin(ctx, &wireCall{op: opGet, taskID: task.NewID()})
+	if err == nil {
+		replies.close()
+	} else if task.CodeOf(err) == task.Unavailable {
+		c.unreached.Store(true)
+		return err
+	}
+	return nil
 }
 
 func (c *Client) findCard(ctx context.Context, old *link) (*agentcard.Document, error) {

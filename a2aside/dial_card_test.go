@@ -248,3 +248,37 @@ func TestDialWatchLooksAtOnceWhenACallFindsTheAgentGone(t *testing.T) {
 	}
 	wantDialError(t, last, task.Unavailable, "no Agent Card")
 }
+
+func TestDialFindsThatTheAgentOfACardFileIsGoneAndBack(t *testing.T) {
+	agent, _ := dialScripted(t, scriptResult(scriptedWhole))
+	file := filepath.Join(t.TempDir(), "card.json")
+	if err := os.WriteFile(file, []byte(scriptedCardAt(agent.URL)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var back atomic.Bool
+	transport := &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if !back.Load() {
+			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}}
+	defer transport.CloseIdleConnections()
+	client := NewClient(ClientOptions{URL: file, HTTPClient: &http.Client{Transport: transport}})
+	defer client.Close()
+	for _, err := range client.Watch(t.Context(), &task.WatchRequest{}) {
+		if err != nil {
+			wantDialError(t, err, task.Unavailable, "connection refused")
+			break
+		}
+		wantDialError(t, sendText(t, client, "hi").err, task.Unavailable)
+	}
+	_, err := client.Card(t.Context(), &task.Call{})
+	wantDialError(t, err, task.Unavailable, "connection refused")
+
+	back.Store(true)
+	if _, err := client.Card(t.Context(), &task.Call{}); err != nil {
+		t.Fatal(err)
+	}
+	sendText(t, client, "hi").want(t, task.Completed, "whole")
+	agent.wantCalls(t, "GetTask", "SendStreamingMessage")
+}

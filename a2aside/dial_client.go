@@ -90,6 +90,7 @@ type Client struct {
 	connecting chan struct{} // a lock on replacing link, which can be given up
 	formerWire wire          // under that lock
 	suspect    chan struct{} // tells Watch that a call found the agent gone
+	unreached  atomic.Bool   // and stays set until it is seen again
 
 	life       context.Context
 	end        context.CancelFunc
@@ -210,6 +211,7 @@ func (c *Client) begin(ctx context.Context, from *task.Call, call *wireCall) (wi
 		c.learnVersion(current, call.version)
 	}
 	if task.CodeOf(err) == task.Unavailable && ctx.Err() == nil {
+		c.unreached.Store(true)
 		select {
 		case c.suspect <- struct{}{}:
 		default:
