@@ -22,7 +22,10 @@ func (r *run) observe(e task.Event) {
 	if justMade {
 		l.head.MadeTask, l.restate = true, true
 	}
-	_, contextID := e.IDs()
+	taskID, contextID := e.IDs()
+	if e.Artifact == nil {
+		l.learnTask(taskID)
+	}
 	l.learnContext(contextID)
 	first := !r.heard
 	r.heard = r.heard || e.Message != nil || e.Artifact != nil || e.Status != nil || e.Task != nil

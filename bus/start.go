@@ -15,6 +15,10 @@ func (w *Worker) startRun(rep *reply, q *request, key claimKey) (_ *run, err err
 	if err := w.awaitUp(rep); err != nil {
 		return nil, err
 	}
+	references, err := w.agentReferences(q)
+	if err != nil {
+		return nil, err
+	}
 	r := w.newRun()
 	if q.Message.TaskID != "" {
 		err = r.loadLaterTurn(q)
@@ -34,7 +38,7 @@ func (w *Worker) startRun(rep *reply, q *request, key claimKey) (_ *run, err err
 		err = r.stake(key)
 	}
 	if c != nil && err == nil {
-		err = r.open(c, q)
+		err = r.open(c, q, references)
 	}
 	if c == nil || err != nil {
 		r.unstake()
@@ -83,7 +87,7 @@ func (r *run) loadLaterTurn(q *request) error {
 }
 
 // open stores what must be stored first, and makes the request for the upstream.
-func (r *run) open(c *caller, q *request) error {
+func (r *run) open(c *caller, q *request, references []string) error {
 	b, l, w := r.bus, &r.log, r.worker
 	if q.Push != nil {
 		if _, err := b.pushes.set(b.life, l.head.ID, l.head.seq, q.Push); err != nil {
@@ -116,7 +120,7 @@ func (r *run) open(c *caller, q *request) error {
 	}
 
 	message := *q.Message
-	message.TaskID = ""
+	message.TaskID, message.ReferenceTaskIDs = "", references
 	if l.agentContext != "" {
 		message.ContextID = l.agentContext
 	} else if r.before != nil && !r.before.head.Unstarted && !strings.HasPrefix(l.task.ContextID, standInPrefix) {

@@ -21,9 +21,10 @@ type taskLog struct {
 	call         task.Call // of the latest turn, for whoever has to follow or cancel it
 	checkpoint   jsontext.Value
 	agentContext string // the upstream's id for the context, where the task bears another
+	agentTask    string // an agent's id for the task, for messages that refer to it
 
 	steps      rawjson.Writer // not yet written
-	restate    bool           // call, checkpoint or agentContext has changed
+	restate    bool           // call, checkpoint or one of the agent's ids has changed
 	rewrite    bool           // the task has changed in a way that no step says
 	sinceWhole int            // records since one had the whole task
 }
@@ -173,6 +174,7 @@ func (l *taskLog) writeBody(w *rawjson.Writer, whole bool) {
 	}
 	if whole || l.restate {
 		w.OptStr("agentContext", l.agentContext)
+		w.OptStr("agentTask", l.agentTask)
 		if !l.head.State.Terminal() {
 			w.Member("checkpoint", l.checkpoint)
 			w.Key("call").BeginObject()
@@ -209,6 +211,8 @@ func (l *taskLog) replay(stored record) (updates []task.Step) {
 			l.task, l.sinceWhole = *task.ReadTask(r), 0
 		case "agentContext":
 			l.agentContext = r.Str()
+		case "agentTask":
+			l.agentTask = r.Str()
 		case "checkpoint":
 			l.checkpoint = r.Raw()
 		case "call":
