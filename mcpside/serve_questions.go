@@ -17,7 +17,8 @@ type hostQuestion struct {
 	*mapping.Question
 	// id tells it from the task's other questions, so that an answer is never
 	// given to one that its host did not see.
-	id string
+	id      string
+	history []*task.Message // the task's, with the answers so far
 }
 
 func questionFor(stopped *task.Task) hostQuestion {
@@ -28,7 +29,7 @@ func questionFor(stopped *task.Task) hostQuestion {
 		sum.Write(rawjson.Quote(message.ID))
 	}
 	sum.Write(question.Requests)
-	return hostQuestion{question, base64.RawURLEncoding.EncodeToString(sum.Sum(nil)[:16])}
+	return hostQuestion{question, base64.RawURLEncoding.EncodeToString(sum.Sum(nil)[:16]), stopped.History}
 }
 
 // waitsForAnswer reports whether a task has a question for its caller.

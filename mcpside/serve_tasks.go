@@ -3,6 +3,7 @@ package mcpside
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"sync"
 	"time"
 
@@ -98,12 +99,22 @@ func (run *toolRun) respondInTask(ctx context.Context, question hostQuestion) er
 }
 
 // keyInTask returns a request's key as a task shows it. Hosts answer each key
-// only once in a task's life, so each of an agent's questions needs its own.
+// only once in a task's life, so each of an agent's questions needs its own, and
+// so does a server's request whose key was answered in an earlier round.
 func (question hostQuestion) keyInTask(key string) string {
-	if question.Carried {
+	if !question.Carried {
+		return key + "-" + question.id
+	}
+	round := 1
+	for _, said := range question.history {
+		if rawjson.Get(task.Ext(said.Metadata, "inputResponses"), key) != nil {
+			round++
+		}
+	}
+	if round == 1 {
 		return key
 	}
-	return key + "-" + question.id
+	return key + "~" + strconv.Itoa(round)
 }
 
 // writeTaskCreated answers tools/call with a task, whose details tasks/get has.

@@ -1,10 +1,15 @@
 package mcpside_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"mcp-a2a-bridge/mcpside"
+	"mcp-a2a-bridge/task"
 )
 
 func taskParams(id string) string { return fmt.Sprintf(`{"taskId":%q}`, id) }
@@ -81,4 +86,31 @@ func TestServedTaskQuestions(t *testing.T) {
 
 	update(answerAll(requests, answerOslo))
 	desk.untilStatus(t, id, "completed", withFormsTasks).has("params.result.content", "heard Oslo")
+}
+
+func TestServedTaskNeverReusesAServersKey(t *testing.T) {
+	server, release := newNotesServer(), make(chan struct{})
+	server.AddTool(&sdk.Tool{Name: "pair", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		<-release
+		names := request.Params.RequestState
+		if greeting := greetingFor(request.Params.InputResponses, mirroredState); greeting != nil && names != "" {
+			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: names + ", " + greeting.Text}}}, nil
+		} else if greeting != nil {
+			names = greeting.Text
+		}
+		return &sdk.CallToolResult{InputRequests: askName(), RequestState: names}, nil
+	})
+	mirror := serveUpstream(t, task.KindServer, dialNotes(t, server), mcpside.ServerOptions{Wait: briefWait})
+	id := mirror.startTask(t, "pair", withFormsTasks)
+	close(release)
+	answer := func(key, name string) {
+		params := fmt.Sprintf(`{"taskId":%q,"inputResponses":{%q:{"action":"accept","content":{"name":%q}}}}`, id, key, name)
+		mirror.post(t, "tasks/update", params, withFormsTasks).has("result.resultType", "complete")
+	}
+	mirror.untilStatus(t, id, "input_required", withFormsTasks).has("params.inputRequests.name", "Who?")
+	answer("name", "Ada")
+	mirror.untilStatus(t, id, "input_required", withFormsTasks).has("params.inputRequests.name~2", "Who?")
+	answer("name", "Ada again")
+	answer("name~2", "Grace")
+	mirror.untilStatus(t, id, "completed", withFormsTasks).has("params.result.content", "accept Ada, accept Grace")
 }
