@@ -22,6 +22,7 @@ const skills = {
     turn.artifact(turn.parts);
     turn.status("COMPLETED");
   },
+  recall: (turn) => skills.echo({ ...turn, parts: turn.references.flatMap((task) => task.artifacts[0].parts) }),
   async count(turn) {
     turn.status("WORKING", "Counting");
     turn.artifact([{ text: "one " }]);
@@ -43,12 +44,13 @@ const skills = {
 const turns = new Map(); // the latest of each task
 
 const agent = {
-  async execute({ taskId, contextId, task, message }, publish) {
+  async execute({ taskId, contextId, task, message, references }, publish) {
     if (message.parts[0].text === "greet") return publish({ message: { ...say("Hello"), contextId } });
     const status = (state, text) => ({ state: `TASK_STATE_${state}`, message: text && say(text), timestamp: new Date().toISOString() });
     const turn = {
       skill: task ? turns.get(taskId).skill : message.parts[0].text,
       parts: task ? message.parts : message.parts.slice(1),
+      references,
       resumed: Boolean(task),
       status: (state, text, to = publish) => to({ statusUpdate: { taskId, contextId, status: status(state, text) } }),
       artifact: (parts, flags) => publish({ artifactUpdate: { taskId, contextId, artifact: { artifactId: "answer", parts }, ...flags } }),

@@ -13,6 +13,9 @@ const use = (skill, ...parts) => message([{ text: skill }, ...parts]);
 const chunksOf = (events) => events.map((event) => event.artifactUpdate).filter(Boolean);
 const signal = (name, method) => fetch(`${agents}/signals/${name}`, { method });
 
+// The protobuf of 0.3.14 has no field for a file's name, nor for the tasks that a message refers to.
+const isOldProtobuf = (agent) => /v03-(rest|grpc)/.test(agent);
+
 // readUntil returns a stream's events up to the first that matches, and leaves the stream open.
 async function readUntil(stream, matches) {
   const events = [];
@@ -69,8 +72,7 @@ const scenarios = {
   async file(client, agent) {
     const bytes = { raw: Buffer.from(Array.from({ length: 256 }, (_, byte) => byte)).toString("base64"), mediaType: "application/octet-stream" };
     const link = { url: "https://files.test/ticket.pdf", mediaType: "application/pdf" };
-    // This SDK's protobuf form of 0.3 has no field for a file's name.
-    const named = /v03-(rest|grpc)/.test(agent) ? {} : { filename: "ticket" };
+    const named = isOldProtobuf(agent) ? {} : { filename: "ticket" };
     const files = [{ ...bytes, ...named }, { ...link, ...named }];
     const { task } = await client.send(use("echo", ...files));
     assert.deepEqual(partsOf(task), files);
@@ -81,6 +83,13 @@ const scenarios = {
     assert.deepEqual([stateOf(asked), statusOf(asked)], ["INPUT_REQUIRED", "Which seat?"]);
     const { task: done } = await client.send(message([{ text: "3C" }], { taskId: asked.id, contextId: asked.contextId }));
     assert.deepEqual([done.id, stateOf(done), answerOf(done)], [asked.id, "COMPLETED", "3C"]);
+  },
+
+  async reference(client, agent, test) {
+    if (isOldProtobuf(agent)) return test.skip("the agent's wire has no referenceTaskIds");
+    const { task: earlier } = await client.send(use("echo", { text: "3C" }));
+    const { task } = await client.send({ ...use("recall"), referenceTaskIds: [earlier.id] });
+    assert.equal(answerOf(task), "3C");
   },
 
   async cancel(client) {
@@ -105,7 +114,7 @@ for (const [version, sdk, binding] of clients) {
   for (const agent of names) {
     describe(`${version} on ${binding} to ${agent}`, { concurrency: true, timeout: 90_000 }, async () => {
       const client = await sdk.connect(`${bridge}/a2a/${agent}/.well-known/agent-card.json`, binding);
-      for (const [name, run] of Object.entries(scenarios)) it(name, () => run(client, agent));
+      for (const [name, run] of Object.entries(scenarios)) it(name, (test) => run(client, agent, test));
     });
   }
 }

@@ -43,8 +43,9 @@ export function requestHandler(card, url, preferredTransport, agent) {
     bus.publish(to03[kind](value));
   };
   return new DefaultRequestHandler({ ...card, url, preferredTransport, protocolVersion: "0.3.0" }, new InMemoryTaskStore(), {
-    async execute({ taskId, contextId, task, userMessage }, bus) {
-      await agent.execute({ taskId, contextId, task: task && from03.task(task), message: from03.message(userMessage) }, publisher(bus));
+    async execute({ taskId, contextId, task, userMessage, referenceTasks = [] }, bus) {
+      const turn = { task: task && from03.task(task), message: from03.message(userMessage), references: referenceTasks.map(from03.task) };
+      await agent.execute({ taskId, contextId, ...turn }, publisher(bus));
       bus.finished();
     },
     cancelTask: async (taskId, bus) => agent.cancel(taskId, publisher(bus)),

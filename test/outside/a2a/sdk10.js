@@ -15,8 +15,9 @@ export function requestHandler(card, url, protocolBinding, agent) {
     bus.publish(AgentEvent[$case](value));
   };
   return new DefaultRequestHandler(AgentCard.fromJSON({ ...card, supportedInterfaces }), new InMemoryTaskStore(), {
-    async execute({ taskId, contextId, task, userMessage }, bus) {
-      await agent.execute({ taskId, contextId, task: task && Task.toJSON(task), message: Message.toJSON(userMessage) }, publisher(bus));
+    async execute({ taskId, contextId, task, userMessage, referenceTasks = [] }, bus) {
+      const turn = { task: task && Task.toJSON(task), message: Message.toJSON(userMessage), references: referenceTasks.map(Task.toJSON) };
+      await agent.execute({ taskId, contextId, ...turn }, publisher(bus));
       bus.finished();
     },
     cancelTask: async (taskId, bus) => agent.cancel(taskId, publisher(bus)),
