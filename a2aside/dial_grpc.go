@@ -49,7 +49,7 @@ func newGRPCWire(route socketRoute) (*grpcWire, error) {
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return route.dial(ctx, "tcp", address) }),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: connectTimeout}),
 		grpc.WithDisableRetry(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(min(route.limits.bytes, math.MaxInt32)))),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(newOpaqueCodec()), grpc.MaxCallRecvMsgSize(int(min(route.limits.bytes, math.MaxInt32)))),
 	)
 	return &grpcWire{socketRoute: route, conn: conn}, err
 }

@@ -91,7 +91,7 @@ func (c *toProto) part(p task.Part) *a2apb.Part {
 		}
 		part.Content = &a2apb.Part_Raw{Raw: file.GetValue()}
 	case p.Data != nil:
-		part.Content = &a2apb.Part_Data{Data: c.value(rawjson.NewReader(p.Data))}
+		part.Content = &a2apb.Part_Data{Data: c.value(p.Data)}
 	default:
 		part.Content = &a2apb.Part_Url{Url: p.URL}
 	}
@@ -163,9 +163,7 @@ func (c *fromProto) part(p *a2apb.Part) task.Part {
 	case *a2apb.Part_Url:
 		part.URL = content.Url
 	case *a2apb.Part_Data:
-		var w rawjson.Writer
-		c.value(&w, content.Data)
-		part.Data = w.Bytes
+		part.Data = c.value(content.Data)
 	default:
 		c.fail("each part needs one of text, raw, url and data")
 	}

@@ -68,7 +68,7 @@ func (r *grpcResponse) setDeadline(deadline time.Time) {
 }
 
 func newGRPCServer(s *Server) *grpc.Server {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(int(s.options.MaxRequestBytes)))
+	server := grpc.NewServer(grpc.ForceServerCodecV2(newOpaqueCodec()), grpc.MaxRecvMsgSize(int(s.options.MaxRequestBytes)))
 	a2apb.RegisterA2AServiceServer(server, &grpcService{server: s})
 	probes := health.NewServer()
 	probes.SetServingStatus(a2apb.A2AService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
