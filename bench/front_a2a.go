@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"github.com/gorilla/websocket"
@@ -12,6 +13,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )
@@ -84,27 +87,33 @@ func sendOnWebSocket(r *rig) (call, error) {
 	}), nil
 }
 
+// sendOnGRPC leaves both messages encoded, as the unknown fields of an Empty,
+// or the caller would cost far more than the bridge.
 func sendOnGRPC(r *rig) (call, error) {
+	send := new(a2apb.SendMessageRequest)
+	if err := protojson.Unmarshal([]byte(r.sendParams(false)), send); err != nil {
+		return nil, err
+	}
+	send.Tenant = upstreamName
+	encoded, err := proto.Marshal(send)
+	if err != nil {
+		return nil, err
+	}
 	conn, err := grpc.NewClient(r.address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestGRPC)))
 	if err != nil {
 		return nil, err
 	}
 	r.atClose(func() { conn.Close() })
-	client, params := a2apb.NewA2AServiceClient(conn), r.sendParams(false)
 	versioned := metadata.AppendToOutgoingContext(context.Background(), "a2a-version", "1.0")
 	return func(t ticket, reply *bytes.Buffer) (string, error) {
-		request := new(a2apb.SendMessageRequest)
-		if err := protojson.Unmarshal([]byte(t.fill(params)), request); err != nil {
-			return "", err
-		}
-		request.Tenant = upstreamName
-		response, err := client.SendMessage(versioned, request)
-		if err != nil {
-			return "", err
-		}
-		answer, err := protojson.Marshal(response)
-		reply.Write(answer)
+		ctx, cancel := context.WithCancel(versioned)
+		defer cancel()
+		defer time.AfterFunc(patience, cancel).Stop() // A deadline would cross, and be the bridge's to keep.
+		var request, response emptypb.Empty
+		request.ProtoReflect().SetUnknown(bytes.Replace(encoded, []byte(markHole), []byte(t.mark), 1))
+		err := conn.Invoke(ctx, a2apb.A2AService_SendMessage_FullMethodName, &request, &response)
+		reply.Write(response.ProtoReflect().GetUnknown())
 		return t.mark, err
 	}, nil
 }
