@@ -25,7 +25,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
-	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
 
@@ -133,10 +132,7 @@ func (r *grpcReplies) next() (wireReply, error) {
 	} else if err != nil {
 		return wireReply{}, r.wire.failure(err)
 	}
-	reply, err := readProtoReply(message)
-	if err == nil {
-		err = checkDepth(&reply.event, r.wire.limits.depth)
-	}
+	reply, err := readProtoReply(message, r.wire.limits.depth)
 	if err != nil {
 		return wireReply{}, unreadableReply(err)
 	}
@@ -146,30 +142,24 @@ func (r *grpcReplies) next() (wireReply, error) {
 
 func (r *grpcReplies) close() { r.stop() }
 
-// checkDepth holds an event to the limit that it would have met as JSON.
-func checkDepth(e *task.Event, maxDepth int) error {
-	w := rawjson.Borrow()
-	defer w.Release()
-	e.Write(w)
-	return rawjson.Check(w.Bytes, maxDepth)
-}
-
-func readProtoReply(message proto.Message) (reply wireReply, err error) {
+func readProtoReply(message proto.Message, maxDepth int) (wireReply, error) {
+	var reply wireReply
+	c := fromProto{conversion{maxDepth: maxDepth}}
 	switch m := message.(type) {
 	case *a2apb.StreamResponse:
-		reply.event, err = eventFromProto(m)
+		reply.event = c.event(m)
 	case *a2apb.SendMessageResponse:
-		reply.event, err = sendResponseFromProto(m)
+		reply.event = task.Event{Task: c.task(m.GetTask()), Message: c.message(m.GetMessage())}
 	case *a2apb.Task:
-		reply.event.Task, err = taskFromProto(m)
+		reply.event.Task = c.task(m)
 	case *pb03.StreamResponse:
-		reply.event, err = eventFromProtoV03(m)
+		reply.event = c.eventV03(m)
 	case *pb03.Task:
-		reply.event, err = eventFromProtoV03(&pb03.StreamResponse{Payload: &pb03.StreamResponse_Task{Task: m}})
+		reply.event = c.eventV03(&pb03.StreamResponse{Payload: &pb03.StreamResponse_Task{Task: m}})
 	default:
-		reply.card, err = protojson.Marshal(m)
+		reply.card, c.err = protojson.Marshal(m)
 	}
-	return reply, err
+	return reply, c.err
 }
 
 // A grpcCall is a method, its request, and a reply of its type.

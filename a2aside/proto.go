@@ -28,22 +28,6 @@ func structToProto(object jsontext.Value) (*structpb.Struct, error) {
 	return convert((*toProto).object, object)
 }
 
-func taskFromProto(t *a2apb.Task) (*task.Task, error) { return convert((*fromProto).task, t) }
-
-func eventFromProto(e *a2apb.StreamResponse) (task.Event, error) {
-	return convert((*fromProto).event, e)
-}
-
-func sendResponseFromProto(response *a2apb.SendMessageResponse) (task.Event, error) {
-	var c fromProto
-	e := task.Event{Task: c.task(response.GetTask()), Message: c.message(response.GetMessage())}
-	return e, c.err
-}
-
-func structFromProto(object *structpb.Struct) (jsontext.Value, error) {
-	return convert((*fromProto).object, object)
-}
-
 // A conversion keeps its first failure, so that its steps read as plain copies.
 type conversion struct {
 	err error

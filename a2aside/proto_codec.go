@@ -1,6 +1,8 @@
 package a2aside
 
 import (
+	"sync"
+
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
@@ -97,6 +99,10 @@ type protoWriter struct {
 
 type protoLength struct{ at, length int }
 
+var protoWriters = sync.Pool{New: func() any { return new(protoWriter) }} // A pool holds no state.
+
+func borrowProtoWriter() *protoWriter { return protoWriters.Get().(*protoWriter) }
+
 func (w *protoWriter) tag(number protowire.Number, kind protowire.Type) []byte {
 	return protowire.AppendTag(w.body, number, kind)
 }
@@ -113,11 +119,15 @@ func (w *protoWriter) end(opened int) {
 	w.lengthBytes += protowire.SizeVarint(uint64(w.lengths[opened].length))
 }
 
+// finish returns the message, and gives the writer back.
 func (w *protoWriter) finish() []byte {
 	wire, copied := make([]byte, 0, len(w.body)+w.lengthBytes), 0
 	for _, l := range w.lengths {
 		wire = protowire.AppendVarint(append(wire, w.body[copied:l.at]...), uint64(l.length))
 		copied = l.at
 	}
-	return append(wire, w.body[copied:]...)
+	wire = append(wire, w.body[copied:]...)
+	*w = protoWriter{body: w.body[:0], lengths: w.lengths[:0]}
+	protoWriters.Put(w)
+	return wire
 }

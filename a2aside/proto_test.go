@@ -29,7 +29,7 @@ func TestEventsCrossProtobufUnchanged(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		back, err := eventFromProto(converted)
+		back, err := convert((*fromProto).event, converted)
 		var w rawjson.Writer
 		if back.Write(&w); err != nil || string(w.Bytes) != doc {
 			t.Errorf("sent %s\n got %s, %v", doc, w.Bytes, err)
@@ -52,11 +52,11 @@ func TestFieldNumbersAreNeverRoundedInSilenceOnGRPC(t *testing.T) {
 			}
 			continue
 		}
-		if back, _ := structFromProto(object); err != nil || string(back) != `{"n":`+want+`}` {
+		if back, _ := convert((*fromProto).object, object); err != nil || string(back) != `{"n":`+want+`}` {
 			t.Errorf("%s came back as %s, %v", literal, back, err)
 		}
 	}
-	if _, err := structFromProto(&structpb.Struct{Fields: map[string]*structpb.Value{"n": structpb.NewNumberValue(math.NaN())}}); err == nil {
+	if _, err := convert((*fromProto).object, &structpb.Struct{Fields: map[string]*structpb.Value{"n": structpb.NewNumberValue(math.NaN())}}); err == nil {
 		t.Error("NaN was taken for JSON")
 	}
 }

@@ -34,8 +34,8 @@ func (c *toProto) object(object jsontext.Value) *structpb.Struct {
 }
 
 func (c *toProto) value(doc jsontext.Value) *structpb.Value {
-	w := protoWriter{body: make([]byte, 0, len(doc))}
-	c.encode(&w, rawjson.NewReader(doc))
+	w := borrowProtoWriter()
+	c.encode(w, rawjson.NewReader(doc))
 	value := new(structpb.Value)
 	if err := decodeAroundPayloads(w.finish(), value.ProtoReflect()); err != nil {
 		c.fail("a value cannot be written as protobuf: %v", err)

@@ -140,7 +140,7 @@ func partToV03(p *a2apb.Part) *pb03.Part {
 	return part
 }
 
-func eventFromProtoV03(response *pb03.StreamResponse) (task.Event, error) {
+func (c *fromProto) eventV03(response *pb03.StreamResponse) task.Event {
 	var lifted a2apb.StreamResponse
 	switch payload := response.Payload.(type) {
 	case *pb03.StreamResponse_Task:
@@ -163,11 +163,11 @@ func eventFromProtoV03(response *pb03.StreamResponse) (task.Event, error) {
 			Append: u.GetAppend(), LastChunk: u.GetLastChunk(), Metadata: u.GetMetadata(),
 		}}
 	default:
-		return task.Event{}, nil
+		return task.Event{}
 	}
-	event, err := eventFromProto(&lifted)
+	event := c.event(&lifted)
 	eachPart(&event, mendProtoPartV03)
-	return event, err
+	return event
 }
 
 func statusFromV03(s *pb03.TaskStatus) *a2apb.TaskStatus {
