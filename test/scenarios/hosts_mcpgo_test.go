@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	mcpgo "github.com/mark3labs/mcp-go/mcp"
 
+	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/testkit"
 )
 
@@ -63,12 +64,26 @@ func mcpGoTransport(t *testing.T, name string, bridge *testkit.Bridge, upstream 
 		wire = transport.NewIO(reader, writer, io.NopCloser(strings.NewReader("")))
 	} else {
 		var err error
-		if wire, err = transport.NewStreamableHTTP(mcpURL(bridge, upstream)); err != nil {
+		if wire, err = transport.NewStreamableHTTP(mcpURL(bridge, upstream), transport.WithHTTPBasicClient(&http.Client{Transport: lateAnswers{}})); err != nil {
 			t.Fatal(err)
 		}
 	}
 	t.Cleanup(func() { wire.Close() })
 	return wire
+}
+
+// lateAnswers lets an answer outlive the call that brought its question. mcp-go
+// drops it once that call has returned a handle, which a hurried bridge does at once.
+type lateAnswers struct{}
+
+func (lateAnswers) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.GetBody != nil {
+		body, _ := r.GetBody() // It is in memory.
+		if sent, _ := io.ReadAll(body); rawjson.Get(sent, "result") != nil {
+			r = r.WithContext(context.WithoutCancel(r.Context()))
+		}
+	}
+	return http.DefaultTransport.RoundTrip(r)
 }
 
 // A rawHost speaks 2026-07-28 over mcp-go's transports, which keep JSON as it is.

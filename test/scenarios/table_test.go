@@ -152,11 +152,12 @@ type stage struct {
 }
 
 // hearsOfCancelAtQuestion waits for the far end to stop. A server that asks by
-// round trips has no call open, and so nothing to stop.
+// round trips has no call open, and so nothing to stop. Any other has both its
+// call and its question cancelled, and may hear of either first.
 func (s *stage) hearsOfCancelAtQuestion() {
-	if !s.far.stateless {
-		s.far.Await(s.t, scenario.Cancelled, s.key)
-	}
+	testkit.Eventually(s.t, "the cancel to arrive", func() bool {
+		return s.far.stateless || s.far.Count(scenario.Cancelled, s.key)+s.far.Count(scenario.Dismissed, s.key) > 0
+	})
 }
 
 func (s *stage) run(script string) checked {
