@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
@@ -30,7 +31,8 @@ type reply struct {
 	gone         bool
 	how          hangUp
 	onHangUp     func(hangUp)
-	onDone       func() // called once nothing is left to send
+	taken        chan struct{} // if anyone waits for it, closed once the reply is gone
+	onDone       func()        // called once nothing is left to send
 }
 
 // accept returns the reply to a request, and whether the link is still open.
@@ -53,7 +55,9 @@ func (r *reply) add(kind itemKind, last bool, write func(*rawjson.Writer)) int {
 		r.backlog = newFrameWriter()
 	}
 	appendItem(r.backlog, kind, write)
-	r.finished = last
+	if r.finished = last; last {
+		r.onHangUp = nil // It would keep the whole run in memory.
+	}
 	r.send()
 	return r.waitingLocked()
 }
@@ -154,8 +158,37 @@ func (r *reply) forget() {
 	r.link.mu.Lock()
 	delete(r.link.replies, r.key)
 	r.link.mu.Unlock()
+	if r.taken != nil {
+		close(r.taken)
+	}
 	if r.onDone != nil {
 		r.onDone()
+	}
+}
+
+// largeResult is the size from which a worker waits for a result to be taken.
+const largeResult = 64 << 10
+
+// awaitTaken waits, for a lease at most, until the last item has crossed. While
+// a worker waits it reads no more than its budget, so large results do not pile
+// up on the bus. It does not wait for a front that has fallen behind.
+func (r *reply) awaitTaken() {
+	r.mu.Lock()
+	gone, behind := r.gone, r.backlog != nil
+	if !gone {
+		r.taken = make(chan struct{})
+	}
+	taken, lease := r.taken, r.link.bus.options.Timers.Lease
+	r.mu.Unlock()
+	switch {
+	case behind:
+	case gone && r.link.conn.IsConnected():
+		_ = r.link.conn.FlushTimeout(lease) // It was sent whole, and this returns once NATS has passed it on.
+	case !gone:
+		select {
+		case <-taken:
+		case <-time.After(lease):
+		}
 	}
 }
 

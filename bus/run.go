@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -206,7 +207,15 @@ func (r *run) consume(events func() iter.Seq2[task.Event, error]) (err error) {
 		if err != nil {
 			return err
 		}
-		r.locked(func() { r.observe(e) })
+		var taking []*caller
+		r.locked(func() {
+			if r.observe(e); r.over && r.log.task.Size() > largeResult {
+				taking = slices.Clone(r.callers)
+			}
+		})
+		for _, c := range taking {
+			c.reply.awaitTaken()
+		}
 	}
 	return nil
 }

@@ -63,21 +63,23 @@ func (w *Worker) serveQuery(rep *reply, q *request) error {
 	if err := w.enter(rep); err != nil {
 		return err
 	}
+	bounded, stop := context.WithTimeout(w.life, w.upstream.Timeout)
+	defer stop()
 	result, err := func() ([]byte, error) {
 		defer w.leave()
 		if err := w.awaitUp(rep); err != nil {
 			return nil, err
 		}
-		bounded, stop := context.WithTimeout(w.life, w.upstream.Timeout)
-		defer stop()
-		ctx, cancel := rep.context(bounded)
-		defer cancel()
+		ctx, _ := rep.context(bounded) // It ends with bounded, once the result has crossed.
 		return w.upstream.Agent.Query(ctx, &task.Query{Call: q.Call, Method: q.method, Params: q.params})
 	}()
-	if err == nil {
-		rep.result(result)
+	if err != nil {
+		return err
 	}
-	return err
+	if rep.result(result); len(result) > largeResult {
+		rep.awaitTaken()
+	}
+	return nil
 }
 
 // serveSend runs a turn, or joins the run that its message has already had.

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"mcp-a2a-bridge/task"
 )
@@ -43,11 +44,16 @@ type store struct {
 	claims jetstream.KeyValue // of calls to destructive tools
 	state  jetstream.KeyValue // the secret, and push configs
 
-	groups grouper
+	groups  grouper
+	loading *semaphore.Weighted // the bytes of large tasks being read
+
 	secret []byte
 	// diskFull is set while the embedded server's disk is nearly so.
 	diskFull atomic.Bool
 }
+
+// loadingBytes bounds the large tasks that are being read back at once.
+const loadingBytes = 16 << 20
 
 // A stream is a JetStream stream, and how far the index has read it.
 type stream struct {
@@ -63,7 +69,7 @@ func openStore(ctx context.Context, b *Bus) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, s := &b.options, &store{bus: b, js: js}
+	o, s := &b.options, &store{bus: b, js: js, loading: semaphore.NewWeighted(loadingBytes)}
 	name := strings.ReplaceAll(o.Prefix, ".", "_") + "_"
 	s.tasks = &stream{name: name + "tasks", subjects: o.Prefix + ".task.", awaited: newSignal()}
 	s.recent = &stream{name: name + "recent", subjects: o.Prefix + ".recent.", awaited: newSignal()}

@@ -247,6 +247,14 @@ func (l *taskLog) replayStep(r *rawjson.Reader) (step task.Step) {
 
 // load reads the task that the index has at a place.
 func (s *store) load(ctx context.Context, at place) (*taskLog, error) {
+	// Any number of callers may ask for a large task at once, so they take turns.
+	if size := max(at.bytes, int64(at.end-at.start)); size > largeResult {
+		size = min(size, loadingBytes)
+		if err := s.loading.Acquire(ctx, size); err != nil {
+			return nil, err
+		}
+		defer s.loading.Release(size)
+	}
 	l := new(taskLog)
 	if at.journalled != nil {
 		batch, err := s.readPieces(ctx, s.recent, at.journalled.pieces)

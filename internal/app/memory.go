@@ -170,7 +170,7 @@ func passOn(events iter.Seq2[task.Event, error], reply *budget.Reply, yield func
 
 func (c *countedAgent) Query(ctx context.Context, query *task.Query) (jsontext.Value, error) {
 	ctx, reply := c.budget.Reply(ctx, c.name, query.Caller.Name)
-	defer reply.Close()
+	context.AfterFunc(ctx, reply.Close) // The result is held until the bus has passed it on.
 	return c.Agent.Query(ctx, query)
 }
 
