@@ -108,6 +108,7 @@ func (d *Dialer) Dial(cfg *config.Config, upstream *config.Upstream) (*Dialled, 
 		client := mcpside.NewClient(d.serverOptions(cfg, upstream, c.link))
 		c.agent, c.closeClient = client, func() { _ = client.Close() } // It logs what goes wrong.
 	}
+	c.agent = &countedAgent{Agent: c.agent, name: upstream.Name, budget: &d.budget}
 	return d.underRules(c, upstream), nil
 }
 
