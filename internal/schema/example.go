@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"maps"
 	"math"
 	"math/big"
 	"regexp/syntax"
@@ -55,8 +56,9 @@ func (o *Outline) writeExample(w *rawjson.Writer, depth, variant int) {
 		w.EndObject()
 	case "array":
 		w.BeginArray()
-		for index, count := 0, o.neededElements(depth); index < count && room(); index++ {
-			o.element(index).writeExample(w, depth+1, variant+index)
+		tuple := o.tuple()
+		for index, count := 0, o.neededElements(len(tuple), depth); index < count && room(); index++ {
+			o.element(tuple, index).writeExample(w, depth+1, variant+index)
 		}
 		w.EndArray()
 	case "integer", "number":
@@ -108,8 +110,9 @@ func (o *Outline) neededMembers() []string {
 			add(name)
 		}
 	}
-	for i := 0; i < len(names) && o.keywords["dependentRequired"] != nil; i++ {
-		for dependent := range rawjson.Elements(rawjson.Get(o.keywords["dependentRequired"], names[i])) {
+	dependents := maps.Collect(rawjson.Members(o.keywords["dependentRequired"]))
+	for i := 0; i < len(names); i++ {
+		for dependent := range rawjson.Elements(dependents[names[i]]) {
 			add(rawjson.GetString(dependent))
 		}
 	}
@@ -120,16 +123,16 @@ func (o *Outline) tuple() []jsontext.Value {
 	return slices.AppendSeq(slices.Collect(rawjson.Elements(o.keywords["prefixItems"])), rawjson.Elements(o.keywords["items"]))
 }
 
-func (o *Outline) neededElements(depth int) int {
-	shown := len(o.tuple())
+func (o *Outline) neededElements(inTuple, depth int) int {
+	shown := inTuple
 	if shown == 0 && depth < shallow {
 		shown = 1
 	}
 	return min(max(shown, o.count("minItems", 0)), o.count("maxItems", math.MaxInt))
 }
 
-func (o *Outline) element(index int) *Outline {
-	if tuple := o.tuple(); index < len(tuple) {
+func (o *Outline) element(tuple []jsontext.Value, index int) *Outline {
+	if index < len(tuple) {
 		return o.source.outline(tuple[index])
 	}
 	return o.source.outline(o.keywords["items"])

@@ -33,17 +33,26 @@ func OutlineOf(raw jsontext.Value) *Outline {
 
 func (s *outlineSource) outline(raw jsontext.Value) *Outline {
 	o := &Outline{keywords: map[string]jsontext.Value{}, members: map[string]jsontext.Value{}, source: s}
-	o.join(raw)
+	joined := map[*byte]bool{} // by first byte; references may lead in a circle
+	for pending := []jsontext.Value{raw}; len(pending) > 0; {
+		next := pending[len(pending)-1]
+		if pending = pending[:len(pending)-1]; len(next) > 0 && !joined[&next[0]] {
+			joined[&next[0]] = true
+			further := o.join(next)
+			slices.Reverse(further) // The first is joined first.
+			pending = append(pending, further...)
+		}
+	}
 	seen := map[string]bool{}
 	o.Required = slices.DeleteFunc(o.Required, func(name string) bool { repeated := seen[name]; seen[name] = true; return repeated })
 	return o
 }
 
-func (o *Outline) join(raw jsontext.Value) {
+// join adds a subschema's own keywords, and returns the subschemas that apply with it.
+func (o *Outline) join(raw jsontext.Value) (further []jsontext.Value) {
 	if o.source.budget -= len(raw); o.source.budget < 0 {
-		return
+		return nil
 	}
-	var further []jsontext.Value
 	for keyword, value := range rawjson.Members(raw) {
 		switch keyword {
 		case "$ref":
@@ -66,9 +75,7 @@ func (o *Outline) join(raw jsontext.Value) {
 			}
 		}
 	}
-	for _, subschema := range further {
-		o.join(subschema)
-	}
+	return further
 }
 
 // chooseBranch returns a union's first branch, other than null if there is a choice.
