@@ -56,18 +56,26 @@ func (r reader) readExtensions(entries []jsontext.Value) {
 	r.liftMCP(ours, skills)
 }
 
+// maxTypedBytes bounds the schemas of all skills together. A card can give one
+// schema to any number of skills, and each skill's tool has a copy of it.
+const maxTypedBytes = 64 << 20
+
 func (r reader) liftSchemas(params fields, skills map[string]*Skill) {
 	entries := map[string]fields{}
 	for _, entry := range params.list("schemas") {
 		f := r.fields(entry)
 		entries[strings.ToLower(f.text("mediaType"))] = f
 	}
+	room := maxTypedBytes
 	typed := func(skill *Skill, side, mediaType string) *Typed {
 		entry, listed := entries[strings.ToLower(mediaType)]
 		schema := entry.raw("schema")
+		room -= len(schema) + len(entry.raw("dialect"))
 		switch kind := schema.Kind(); {
 		case !listed || mediaType == "":
 			r.warn("skill %q has a plain %s: the card has no schema for %q", skill.ID, side, mediaType)
+		case room < 0:
+			r.warn("some skills are plain: together, the schemas of the card's skills are past the limit of %d bytes", maxTypedBytes)
 		case kind != '{' && kind != 't' && kind != 'f':
 			r.warn("skill %q has a plain %s: its schema is not inline, and the bridge fetches no schema URL", skill.ID, side)
 		case rawjson.Get(schema, "$schema") == nil && !strings.Contains(cmp.Or(entry.text("dialect"), "json-schema.org"), "json-schema.org"):
@@ -98,7 +106,7 @@ func (r reader) liftMCP(params jsontext.Value, skills map[string]*Skill) {
 		r.card.Server = &Server{Info: s.object("serverInfo"), Capabilities: s.object("capabilities"), Instructions: s.text("instructions")}
 	}
 	for id, tool := range rawjson.Members(f.raw("tools")) {
-		if skill := skills[id]; skill != nil && tool.Kind() == '{' {
+		if skill := skills[id]; skill != nil && skill.Tool == nil && tool.Kind() == '{' {
 			skill.Tool = skill.Output.expand(skill.Input.expand(tool, "inputSchema"), "outputSchema")
 		}
 	}

@@ -40,6 +40,8 @@ func noteBlock(format string, args ...any) block {
 
 func (b *block) isText() bool { return b.member == "text" }
 
+func (b *block) isBlank() bool { return b.isText() && b.payload.Empty() }
+
 func (b *block) write(w *rawjson.Writer) {
 	switch {
 	case b.shell == nil:

@@ -9,25 +9,6 @@ import (
 	"mcp-a2a-bridge/internal/rawjson"
 )
 
-// An objectBuilder gathers members in order. The zero one is empty.
-type objectBuilder struct{ members rawjson.Writer }
-
-// add adds a member, unless its value is absent.
-func (b *objectBuilder) add(name string, value []byte) {
-	if b.members.Bytes == nil && value != nil {
-		b.members.BeginObject()
-	}
-	b.members.Member(name, value)
-}
-
-// finish returns the object, or nil if it has no members.
-func (b *objectBuilder) finish() jsontext.Value {
-	if b.members.Bytes != nil {
-		b.members.EndObject()
-	}
-	return b.members.Bytes
-}
-
 func emptyObject() jsontext.Value { return jsontext.Value(`{}`) }
 
 func membersOf(object jsontext.Value) map[string]jsontext.Value {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -97,10 +98,13 @@ func (r *Result) gather(t *task.Task) {
 	if !saysSomething(last) && state == task.Completed && r.content == nil {
 		last = lastAnswerIn(t.History)
 	}
+	// Each comparison may read the whole answer, so further parts are shown without one.
+	const maxCompared = 32
 	var added []block
 	if saysSomething(last) {
 		for i := range last.Parts {
-			if b := blockOf(&last.Parts[i]); !r.repeats(&b) {
+			b := blockOf(&last.Parts[i])
+			if !b.isBlank() && (i >= maxCompared || !r.repeats(&b)) {
 				added = append(added, b)
 			}
 		}
@@ -134,7 +138,7 @@ func (r *Result) addArtifact(parts []task.Part) {
 			}
 			b.payload = rawjson.Join(chunks...)
 		}
-		if !b.isText() || !b.payload.Empty() {
+		if !b.isBlank() {
 			r.content = append(r.content, b)
 		}
 		parts = parts[max(run, 1):]
@@ -169,6 +173,7 @@ func lastAnswerIn(history []*task.Message) *task.Message {
 func (r *Result) repeats(b *block) bool {
 	// A few words can turn up inside a longer text by chance.
 	const distinctive = 32
+	words := sync.OnceValue(func() string { return strings.TrimSpace(b.payload.String()) })
 	for i := range r.content {
 		shown := &r.content[i]
 		switch {
@@ -177,11 +182,11 @@ func (r *Result) repeats(b *block) bool {
 		case !b.isText() || !shown.isText():
 		case len(b.payload) > distinctive && bytes.Contains(shown.payload, b.payload[1:len(b.payload)-1]):
 			return true
-		case len(shown.payload) < 6*len(b.payload) && strings.TrimSpace(shown.payload.String()) == strings.TrimSpace(b.payload.String()):
+		case len(shown.payload) < 6*len(b.payload) && strings.TrimSpace(shown.payload.String()) == words():
 			return true // The same but for spaces at the ends, or escapes, which take at most six times the room.
 		}
 	}
-	return b.isText() && b.payload.Empty()
+	return false
 }
 
 // findStructured takes a typed skill's data for structuredContent. Some hosts

@@ -37,7 +37,7 @@ func ResultTask(skill *agentcard.Skill, result jsontext.Value) (*task.Task, erro
 	if r.Kind() != '{' {
 		r.Fail("must be an object")
 	}
-	var others objectBuilder
+	var others rawjson.Builder
 	for name := range r.Object() {
 		switch kind := r.Kind(); {
 		case name == "resultType":
@@ -50,15 +50,15 @@ func ResultTask(skill *agentcard.Skill, result jsontext.Value) (*task.Task, erro
 		case name == "isError" && kind == 't':
 			failed = true
 		case name == "_meta":
-			others.add(name, ownMeta(r.Raw()))
+			others.Add(name, ownMeta(r.Raw()))
 		default:
-			others.add(name, r.Raw())
+			others.Add(name, r.Raw())
 		}
 	}
 	if err := r.Err(); err != nil {
 		return nil, task.Errorf(task.InvalidAgentResponse, "the tool's result cannot be read: %v", err)
 	}
-	if kept := others.finish(); kept != nil {
+	if kept := others.Finish(); kept != nil {
 		rest = task.WithExt(nil, "result", kept)
 	}
 
@@ -82,13 +82,13 @@ func ResultTask(skill *agentcard.Skill, result jsontext.Value) (*task.Task, erro
 // ownMeta returns a server's _meta without the keys that each hop writes for
 // itself; nil if that leaves none of them.
 func ownMeta(meta jsontext.Value) jsontext.Value {
-	var own objectBuilder
+	var own rawjson.Builder
 	for name, value := range rawjson.Members(meta) {
 		if !strings.HasPrefix(name, protocolMetaPrefix) && name != taskMetaKey {
-			own.add(name, value)
+			own.Add(name, value)
 		}
 	}
-	return own.finish()
+	return own.Finish()
 }
 
 func reasonIn(parts []task.Part) *task.Message {

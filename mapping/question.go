@@ -157,16 +157,16 @@ func (q *Question) Answer(responses jsontext.Value) (*task.Message, Outcome, err
 }
 
 func (q *Question) carry(responses jsontext.Value) (*task.Message, Outcome, error) {
-	var settled objectBuilder
+	var settled rawjson.Builder
 	byKey := membersOf(responses)
 	for _, request := range readRequests(q.Requests) {
 		given := byKey[request.key]
 		if given != nil && given.Kind() != '{' {
 			return nil, Unanswered, wrongCall("inputResponses", "the response to %q must be an object", request.key)
 		}
-		settled.add(request.key, given)
+		settled.Add(request.key, given)
 	}
-	asked := settled.finish()
+	asked := settled.Finish()
 	if asked == nil {
 		return nil, Unanswered, nil
 	}

@@ -69,28 +69,39 @@ func elicitation(key, mode, message, member string, value []byte) jsontext.Value
 
 // MissingCapabilities returns the client capabilities that keyed requests need
 // and capabilities lacks, as MCP's error for that lists them; nil if none.
-func MissingCapabilities(requests, capabilities jsontext.Value) (missing jsontext.Value) {
+func MissingCapabilities(requests, capabilities jsontext.Value) jsontext.Value {
+	type need struct{ name, feature string }
+	declared, seen := membersOf(capabilities), map[need]bool{}
+	var names []string
+	lacking := map[string]jsontext.Value{}
 	for _, request := range readRequests(requests) {
 		name, _, _ := strings.Cut(request.method, "/")
-		declared, feature := rawjson.Get(capabilities, name), request.mode
-		switch {
-		case feature == formMode && rawjson.Get(declared, urlMode) == nil:
-			feature = "" // An elicitation capability that names no mode means forms.
-		case name == "sampling" && rawjson.Get(request.params, "tools") != nil:
+		feature := request.mode
+		if name == "sampling" && rawjson.Get(request.params, "tools") != nil {
 			feature = "tools"
 		}
-		if declared.Kind() == '{' && (feature == "" || rawjson.Get(declared, feature) != nil) {
+		if seen[need{name, feature}] {
 			continue
 		}
-		needed := rawjson.Get(missing, name)
-		if feature != "" {
-			needed = rawjson.Set(needed, feature, emptyObject())
-		} else if needed == nil {
-			needed = emptyObject()
+		seen[need{name, feature}] = true
+		if feature == formMode && rawjson.Get(declared[name], urlMode) == nil {
+			feature = "" // An elicitation capability that names no mode means forms.
 		}
-		missing = rawjson.Set(missing, name, needed)
+		if declared[name].Kind() == '{' && (feature == "" || rawjson.Get(declared[name], feature) != nil) {
+			continue
+		}
+		if lacking[name] == nil {
+			names, lacking[name] = append(names, name), emptyObject()
+		}
+		if feature != "" {
+			lacking[name] = rawjson.Set(lacking[name], feature, emptyObject())
+		}
 	}
-	return missing
+	var missing rawjson.Builder
+	for _, name := range names {
+		missing.Add(name, lacking[name])
+	}
+	return missing.Finish()
 }
 
 // An inquiry is the requests that a task waits on, as they are put to an A2A client.
@@ -140,11 +151,11 @@ func (in inquiry) status(feedback ...task.Part) task.Status {
 	}
 	question.Parts = append(question.Parts, feedback...)
 
-	var keyed objectBuilder
+	var keyed rawjson.Builder
 	for _, request := range in.requests {
-		keyed.add(request.key, request.raw)
+		keyed.Add(request.key, request.raw)
 	}
-	question.Metadata = task.WithExt(nil, "inputRequests", keyed.finish())
+	question.Metadata = task.WithExt(nil, "inputRequests", keyed.Finish())
 	if question.Extensions = []string{agentcard.MCPExtension}; in.tag.role != "" && len(forms) > 0 {
 		question.Extensions = append(question.Extensions, agentcard.StructuredInputExtension)
 	}
@@ -174,9 +185,9 @@ func combinedSchema(forms []inputRequest) jsontext.Value {
 	if len(forms) == 1 {
 		return forms[0].schema()
 	}
-	var properties objectBuilder
+	var properties rawjson.Builder
 	for _, form := range forms {
-		properties.add(form.key, rawjson.Set(form.schema(), "$schema", nil)) // A form is flat, so it has no references to move.
+		properties.Add(form.key, rawjson.Set(form.schema(), "$schema", nil)) // A form is flat, so it has no references to move.
 	}
-	return rawjson.Set([]byte(`{"type":"object","minProperties":1,"additionalProperties":false}`), "properties", properties.finish())
+	return rawjson.Set([]byte(`{"type":"object","minProperties":1,"additionalProperties":false}`), "properties", properties.Finish())
 }

@@ -206,6 +206,7 @@ func (e *menuEntry) argumentsIn(message *task.Message) (jsontext.Value, error) {
 		return nil, nil
 	}
 	text := rawjson.Join(texts[1:]...)
+	// The text is still escaped, so this skips spaces and the letters of \n, \t and \r.
 	if start := bytes.TrimLeft(text[1:], ` \ntr`); start[0] == '{' || start[0] == '`' {
 		if object := e.unwrapped(objectIn(text.String())); object != nil && (form.textMember == "" || rawjson.Get(object, form.textMember) != nil) {
 			return object, nil

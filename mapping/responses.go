@@ -20,16 +20,16 @@ func InputResponses(pending task.Status, answer *task.Message) (responses jsonte
 	in := pendingInquiry(pending)
 	keyed, feedback := in.read(answer)
 	given := membersOf(keyed)
-	var settled objectBuilder
+	var settled rawjson.Builder
 	var open []inputRequest
 	for _, request := range in.requests {
 		if given[request.key].Kind() == '{' {
-			settled.add(request.key, given[request.key])
+			settled.Add(request.key, given[request.key])
 		} else {
 			open = append(open, request)
 		}
 	}
-	if responses = settled.finish(); open == nil {
+	if responses = settled.Finish(); open == nil {
 		return responses, nil
 	}
 	if in.requests = open; responses != nil && in.tag.id != "" {
@@ -90,11 +90,11 @@ func (in inquiry) readForms(forms []inputRequest, data jsontext.Value) (response
 	if len(forms) == 1 {
 		data = rawjson.Set(nil, forms[0].key, data)
 	}
-	var accepted objectBuilder
+	var accepted rawjson.Builder
 	for key, content := range rawjson.Members(data) {
-		accepted.add(key, rawjson.Set(response(accept), "content", content))
+		accepted.Add(key, rawjson.Set(response(accept), "content", content))
 	}
-	return accepted.finish(), nil
+	return accepted.Finish(), nil
 }
 
 func explain(format string, args ...any) []task.Part {
@@ -104,11 +104,11 @@ func explain(format string, args ...any) []task.Part {
 func response(action string) jsontext.Value { return rawjson.Set(nil, "action", rawjson.Quote(action)) }
 
 func respondToAll(requests []inputRequest, action string) jsontext.Value {
-	var responses objectBuilder
+	var responses rawjson.Builder
 	for _, request := range requests {
-		responses.add(request.key, response(action))
+		responses.Add(request.key, response(action))
 	}
-	return responses.finish()
+	return responses.Finish()
 }
 
 // dataIn returns an answer's tagged part, or else its only data part, if it
@@ -139,7 +139,7 @@ func actionIn(forms []inputRequest, data jsontext.Value, text string) string {
 		return rawjson.GetString(data, "action")
 	}
 	_, field := soleField(first)
-	if choiceNamed(field, text) != nil {
+	if choicesOf(field).named(text) != nil {
 		return ""
 	}
 	if word := plainWord(text); word == decline || word == cancel {

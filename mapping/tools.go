@@ -137,16 +137,16 @@ func importedTool(card *agentcard.Card, skill *agentcard.Skill, name string) *To
 // describe tells a model when to pick a tool: what it does, whose it is, and
 // what people ask of it.
 func describe(card *agentcard.Card, skill *agentcard.Skill) string {
-	const maxExamples, maxExampleLength, maxAboutLength = 3, 200, 300
+	const maxExamples, maxExampleLength = 3, 200
 	lines := []string{cmp.Or(skill.Description, skill.Name, skill.ID)}
 	agent := cmp.Or(skill.Origin.Agent, skill.Origin.Upstream, card.Name)
 	if whole := skill.Origin.Upstream != "" && skill.Origin.SkillID == ""; whole {
-		lines = append(lines, fmt.Sprintf("This asks the agent %q.", agent))
+		lines = append(lines, fmt.Sprintf("This asks the agent %.200q.", agent))
 	} else {
-		lines = append(lines, fmt.Sprintf("This is the skill %q of the agent %q.", cmp.Or(skill.Name, skill.ID), agent))
+		lines = append(lines, fmt.Sprintf("This is the skill %q of the agent %.200q.", cmp.Or(skill.Name, skill.ID), agent))
 	}
 	if skill.Origin.Upstream == "" && card.Description != "" && card.Description != skill.Description {
-		lines = append(lines, "About the agent: "+shortened(card.Description, maxAboutLength))
+		lines = append(lines, "About the agent: "+aboutAgent(card))
 	}
 	// An exported tool's examples show how an A2A client calls it, which would mislead here.
 	examples := slices.DeleteFunc(slices.Clone(skill.Examples), func(example string) bool { return readCall(objectIn(example)).arguments != nil })
@@ -157,6 +157,14 @@ func describe(card *agentcard.Card, skill *agentcard.Skill) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+type aboutKey struct{}
+
+// aboutAgent returns as much of a card's description as each of its tools repeats.
+func aboutAgent(card *agentcard.Card) string {
+	const maxLength = 300
+	return agentcard.Derive(card, aboutKey{}, func(card *agentcard.Card) string { return shortened(card.Description, maxLength) })
 }
 
 // shortened returns text on one line, and about limit bytes long at most.

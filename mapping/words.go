@@ -41,45 +41,62 @@ func contentFromText(form jsontext.Value, text string) jsontext.Value {
 // What the field has no other use for stays a string, for its check to refuse.
 func FieldValue(field jsontext.Value, text string) jsontext.Value {
 	yes, isYesOrNo := yesOrNo(text)
-	switch kind := rawjson.GetString(field, "type"); {
-	case choiceNamed(field, text) != nil:
-		return choiceNamed(field, text)
+	switch kind, chosen := rawjson.GetString(field, "type"), choicesOf(field).named(text); {
+	case chosen != nil:
+		return chosen
 	case kind == "boolean" && isYesOrNo:
 		return fmt.Append(nil, yes)
 	case (kind == "integer" || kind == "number" || kind == "array") && rawjson.Check([]byte(text), 0) == nil:
 		return jsontext.Value(text)
 	case kind == "array":
-		return choicesNamed(rawjson.Get(field, "items"), text)
+		return choicesOf(rawjson.Get(field, "items")).listed(text)
 	}
 	return jsontext.Value(rawjson.Quote(text))
 }
 
-// choiceNamed returns the one of a field's choices that text names, by value
-// or title and in any case; nil if there is none.
-func choiceNamed(field jsontext.Value, text string) (found jsontext.Value) {
-	consider := func(value jsontext.Value, title string) {
+// choices are the values that a field offers, by how a person may name them.
+type choices struct{ exact, anyCase map[string]jsontext.Value }
+
+func choicesOf(field jsontext.Value) choices {
+	c := choices{exact: map[string]jsontext.Value{}, anyCase: map[string]jsontext.Value{}}
+	offer := func(value jsontext.Value, title string) {
 		spelt := rawjson.GetString(value)
-		if text != "" && (spelt == text || found == nil && (strings.EqualFold(spelt, text) || strings.EqualFold(title, text))) {
-			found = value
+		c.exact[spelt] = value
+		for _, name := range []string{strings.ToLower(spelt), strings.ToLower(title)} {
+			if c.anyCase[name] == nil {
+				c.anyCase[name] = value
+			}
 		}
 	}
 	for value := range rawjson.Elements(rawjson.Get(field, "enum")) {
-		consider(value, "")
+		offer(value, "")
 	}
 	for _, union := range []string{"oneOf", "anyOf"} {
 		for option := range rawjson.Elements(rawjson.Get(field, union)) {
-			consider(rawjson.Get(option, "const"), rawjson.GetString(option, "title"))
+			offer(rawjson.Get(option, "const"), rawjson.GetString(option, "title"))
 		}
 	}
-	return found
+	return c
 }
 
-// choicesNamed reads a list that is separated by commas.
-func choicesNamed(item jsontext.Value, text string) jsontext.Value {
+// named returns the choice that text names, by value or title and in any case;
+// nil if there is none.
+func (c choices) named(text string) jsontext.Value {
+	switch {
+	case text == "":
+		return nil
+	case c.exact[text] != nil:
+		return c.exact[text]
+	}
+	return c.anyCase[strings.ToLower(text)]
+}
+
+// listed reads a list that is separated by commas.
+func (c choices) listed(text string) jsontext.Value {
 	var w rawjson.Writer
 	w.BeginArray()
 	for name := range strings.SplitSeq(text, ",") {
-		if value := choiceNamed(item, strings.TrimSpace(name)); value != nil {
+		if value := c.named(strings.TrimSpace(name)); value != nil {
 			w.Raw(value)
 		} else {
 			w.Str(strings.TrimSpace(name))

@@ -2,6 +2,7 @@ package mcpside
 
 import (
 	"context"
+	"maps"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -97,9 +98,7 @@ func (t *toolTurn) answer(ctx context.Context, request *task.Request) error {
 	if t.point.TaskID != "" && !t.point.SessionTask {
 		return t.updateTask(ctx, responses, again)
 	}
-	for key, response := range rawjson.Members(responses) {
-		t.point.Answers = rawjson.Set(t.point.Answers, key, response)
-	}
+	t.point.Answers = rawjson.Merge(t.point.Answers, responses)
 	switch {
 	case again != nil:
 		return t.stopAt(*again)
@@ -119,15 +118,16 @@ func (t *toolTurn) answer(ctx context.Context, request *task.Request) error {
 // visitsRequiredBy returns as keyed requests the URLs that a 2025-11-25 server
 // wants opened before it will run a call; nil for any other error. A host knows
 // that error, and gets it as it is.
-func (t *toolTurn) visitsRequiredBy(err error) (requests jsontext.Value) {
+func (t *toolTurn) visitsRequiredBy(err error) jsontext.Value {
 	refused := serverErrorOf(err)
 	if refused == nil || refused.Code != mcp.URL_ELICITATION_REQUIRED || t.call.Host != nil {
 		return nil
 	}
+	var requests rawjson.Builder
 	for params := range rawjson.Elements(rawjson.Get(refused.Data, "elicitations")) {
-		requests = rawjson.Set(requests, rawjson.GetString(params, "elicitationId"), inputRequestOf(methodElicit, params))
+		requests.Add(rawjson.GetString(params, "elicitationId"), inputRequestOf(methodElicit, params))
 	}
-	return requests
+	return rawjson.Merge(nil, requests.Finish()) // Of a repeated id, one stays.
 }
 
 func inputRequestOf(method string, params jsontext.Value) jsontext.Value {
@@ -215,10 +215,15 @@ func (h *heldCall) withDefaults(response jsontext.Value) jsontext.Value {
 		return response
 	}
 	content := rawjson.Get(response, "content")
+	given := maps.Collect(rawjson.Members(content))
+	var presets rawjson.Builder
 	for name, field := range rawjson.Members(rawjson.Get(h.question.Params, "requestedSchema", "properties")) {
-		if preset := rawjson.Get(field, "default"); preset != nil && rawjson.Get(content, name) == nil {
-			content = rawjson.Set(content, name, preset)
+		if given[name] == nil {
+			presets.Add(name, rawjson.Get(field, "default"))
 		}
+	}
+	if left := presets.Finish(); left != nil {
+		content = rawjson.Merge(content, left)
 	}
 	return rawjson.Set(response, "content", content)
 }

@@ -3,6 +3,7 @@ package mcpside
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -206,13 +207,25 @@ func (t *toolTurn) settle(ctx context.Context, seen jsontext.Value) (atRest bool
 		}
 		return true, ended(task.Failed)
 	case status == "input_required":
-		open := rawjson.Without(rawjson.Get(seen, "inputRequests"), t.point.Answered...)
+		open := t.unanswered(rawjson.Get(seen, "inputRequests"))
 		if open == nil {
 			return false, nil
 		}
 		return true, t.stopAt(mapping.InputStatus(t.call, open))
 	}
 	return true, t.client.errorf(task.InvalidAgentResponse, "its task has the status %q, which the bridge does not know", status)
+}
+
+// unanswered returns those of a task's keyed requests that it has had no answer to, or nil.
+func (t *toolTurn) unanswered(requests jsontext.Value) jsontext.Value {
+	slices.Sort(t.point.Answered)
+	var open rawjson.Builder
+	for key, request := range rawjson.Members(requests) {
+		if _, answered := slices.BinarySearch(t.point.Answered, key); !answered {
+			open.Add(key, request)
+		}
+	}
+	return open.Finish()
 }
 
 // collect asks for the result of a 2025-11-25 task, which also brings its questions.

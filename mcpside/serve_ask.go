@@ -14,9 +14,10 @@ import (
 // A sessionAsk is a keyed set of input requests, put to a host from before
 // 2026-07-28 as requests of the server's own.
 type sessionAsk struct {
-	session *hostSession
-	stream  hostStream
-	open    map[string]askedRequest // by our request id; guarded by session.mu
+	session  *hostSession
+	stream   hostStream
+	open     map[string]askedRequest // by our request id; guarded by session.mu
+	gathered rawjson.Builder         // guarded by session.mu
 
 	// done is closed once responses is whole, or there is a refusal.
 	done      chan struct{}
@@ -74,16 +75,17 @@ func (session *hostSession) takeAnswer(response *jsonrpc.Message) {
 	delete(ask.open, id)
 	switch {
 	case response.Error == nil && response.Result.Kind() == '{':
-		ask.responses = rawjson.Set(ask.responses, request.key, response.Result)
+		ask.gathered.Add(request.key, response.Result)
 	case request.method == methodElicit:
 		// A host that cannot show a form has, in effect, closed it.
-		ask.responses = rawjson.Set(ask.responses, request.key, jsontext.Value(`{"action":"cancel"}`))
+		ask.gathered.Add(request.key, jsontext.Value(`{"action":"cancel"}`))
 	case response.Error != nil:
 		ask.refusal = task.Errorf(task.Forbidden, "the host refused %s: %s", request.method, response.Error.Message)
 	default:
 		ask.refusal = task.Errorf(task.InvalidParams, "the host answered %s with no result", request.method)
 	}
 	if len(ask.open) == 0 {
+		ask.responses = ask.gathered.Finish()
 		close(ask.done)
 	}
 }

@@ -88,7 +88,7 @@ func (s *Server) newRequest(message *jsonrpc.Message, call task.Call, stream hos
 }
 
 func (q *hostRequest) readMeta(r *rawjson.Reader) {
-	var others rawjson.Writer
+	var others rawjson.Builder
 	for key := range r.Object() {
 		switch key {
 		case metaRevision:
@@ -103,16 +103,10 @@ func (q *hostRequest) readMeta(r *rawjson.Reader) {
 			if strings.HasPrefix(key, "io.modelcontextprotocol/") || q.call.Trace.ReadMember(key, r) {
 				continue
 			}
-			if others.Bytes == nil {
-				others.BeginObject()
-			}
-			others.Member(key, r.Raw())
+			others.Add(key, r.Raw())
 		}
 	}
-	if others.Bytes != nil {
-		others.EndObject()
-		q.host.Meta = others.Bytes
-	}
+	q.host.Meta = others.Finish()
 }
 
 func readLogLevel(r *rawjson.Reader) string {

@@ -3,11 +3,10 @@ package mcpside
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
@@ -83,15 +82,16 @@ func (run *toolRun) update(ctx context.Context) error {
 
 // respondInTask gives a question those of the update's responses that are for it.
 func (run *toolRun) respondInTask(ctx context.Context, question hostQuestion) error {
-	var responses jsontext.Value
+	var responses rawjson.Builder
+	given := maps.Collect(rawjson.Members(run.responses))
 	run.began, run.patience = time.Now(), updateTime
 	for key := range rawjson.Members(question.Requests) {
-		response := rawjson.Get(run.responses, question.keyInTask(key))
-		if responses = rawjson.Set(responses, key, response); response == nil {
+		response := given[question.keyInTask(key)]
+		if responses.Add(key, response); response == nil {
 			run.patience = stopAgainTime
 		}
 	}
-	err := run.respond(ctx, responses)
+	err := run.respond(ctx, responses.Finish())
 	if run.dismissed {
 		run.server.dismissed.add(question.id)
 	}

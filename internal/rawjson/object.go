@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -68,21 +69,53 @@ func Set(object []byte, name string, value []byte) jsontext.Value {
 	return w.Bytes
 }
 
+// Merge returns a copy of object, which may be nil, with each member of changes
+// set as [Set] would, in one pass over both; nil if neither has a member.
+func Merge(object, changes []byte) jsontext.Value {
+	var merged Builder
+	unplaced := maps.Collect(Members(changes))
+	place := func(name string, value jsontext.Value) {
+		if change, changed := unplaced[name]; changed {
+			value, unplaced[name] = change, nil
+		}
+		merged.Add(name, value)
+	}
+	for name, value := range Members(object) {
+		place(name, value)
+	}
+	for name := range Members(changes) {
+		place(name, nil)
+	}
+	return merged.Finish()
+}
+
 // Without returns a copy of object that lacks the named members; nil if that
 // leaves none.
 func Without(object []byte, names ...string) jsontext.Value {
-	var w Writer
+	var rest Builder
 	for name, member := range Members(object) {
-		if slices.Contains(names, name) {
-			continue
+		if !slices.Contains(names, name) {
+			rest.Add(name, member)
 		}
-		if w.Bytes == nil {
-			w.BeginObject()
-		}
-		w.Member(name, member)
 	}
-	if w.Bytes != nil {
-		w.EndObject()
+	return rest.Finish()
+}
+
+// A Builder gathers an object's members in order. The zero Builder is empty.
+type Builder struct{ members Writer }
+
+// Add adds a member, unless its value is absent.
+func (b *Builder) Add(name string, value []byte) {
+	if b.members.Bytes == nil && len(value) > 0 {
+		b.members.BeginObject()
 	}
-	return w.Bytes
+	b.members.Member(name, value)
+}
+
+// Finish returns the object, or nil if it has no members. Call it once.
+func (b *Builder) Finish() jsontext.Value {
+	if b.members.Bytes != nil {
+		b.members.EndObject()
+	}
+	return b.members.Bytes
 }
