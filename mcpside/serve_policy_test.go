@@ -55,7 +55,7 @@ func TestServedMergedAgents(t *testing.T) {
 
 func TestServedConfirmationCannotBeAnsweredAhead(t *testing.T) {
 	guarded := policy.NewUpstream(dialNotes(t, newNotesServer()), policy.UpstreamRules{Confirm: policy.Confirm{Tools: []string{"echo"}}},
-		policy.UpstreamOptions{Name: "desk", Audit: slog.New(slog.DiscardHandler), Telemetry: hostTelemetry(t)})
+		policy.UpstreamOptions{Name: "desk", Audit: slog.New(slog.DiscardHandler), Telemetry: hostTelemetry(t), Redactor: new(telemetry.Redactor)})
 	mirror := serveHub(t, behindPolicy(t, busWith(t, task.KindServer, guarded)), "desk", mcpside.ServerOptions{})
 	const call = `{"name":"echo","arguments":{"n":1}%s}`
 	asked := mirror.post(t, "tools/call", fmt.Sprintf(call, ""), withForms).has("result.resultType", "input_required")
