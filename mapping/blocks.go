@@ -87,6 +87,9 @@ func restoredBlock(part *task.Part, shell jsontext.Value) block {
 
 // blockOf returns the block that shows any agent's part.
 func blockOf(part *task.Part) block {
+	if part.URL != "" {
+		part = new(inlined(*part))
+	}
 	switch {
 	case part.Text != nil:
 		return plainBlock(part.Text)
@@ -111,6 +114,15 @@ func blockOf(part *task.Part) block {
 	w.EndObject()
 	b.shell = w.Bytes
 	return b
+}
+
+// inlined returns a part whose URL holds its bytes, in base64, as a part of bytes.
+func inlined(part task.Part) task.Part {
+	rest, isData := strings.CutPrefix(part.URL, "data:")
+	if mediaType, encoded, ok := strings.Cut(rest, ";base64,"); isData && ok {
+		part.URL, part.MediaType, part.Raw = "", cmp.Or(mediaType, part.MediaType), standardBase64(rawjson.Quote(encoded))
+	}
+	return part
 }
 
 func blockKindFor(mediaType string) string {

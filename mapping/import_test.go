@@ -125,3 +125,15 @@ func TestProgress(t *testing.T) {
 		t.Error("a notification was made that nobody asked for")
 	}
 }
+
+func TestFieldNullsAndQuotedScalarsInArguments(t *testing.T) {
+	tool := toolFor(typedSkill(`{"type":"object","required":["must"],"properties":{"must":{"type":"string"},"may":{"type":"string"},
+		"nullable":{"anyOf":[{"type":"string"},{"type":"null"}]},"n":{"type":"integer"},"b":{"type":"boolean"},"s":{"type":["string","integer"]}}}`, ""))
+	for given, sent := range map[string]string{
+		`{"must":null,"may":null,"nullable":null,"free":null}`: `{"must":null,"nullable":null,"free":null}`,
+		`{"n":"9007199254740993","b":"true","s":"5"}`:          `{"n":9007199254740993,"b":true,"s":"5"}`,
+		`{"n":"007","b":"1"}`:                                  `{"n":"007","b":"1"}`,
+	} {
+		wantText(t, string(sentParts(t, tool, given)), `"data":`+sent)
+	}
+}

@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"encoding/base64"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -149,9 +148,7 @@ func filePart(file jsontext.Value) (part task.Part, err error) {
 			}
 		}
 	}
-	if header, encoded, ok := strings.Cut(part.URL, ";base64,"); ok && strings.HasPrefix(header, "data:") {
-		part.URL, part.MediaType, part.Raw = "", header[len("data:"):], standardBase64(rawjson.Quote(encoded))
-	}
+	part = inlined(part)
 	switch {
 	case r.Err() != nil:
 		return part, r.Err()

@@ -172,3 +172,8 @@ func TestFieldAgentsErrorIsAToolError(t *testing.T) {
 		t.Errorf("an unknown tool: %+v", refusal)
 	}
 }
+
+func TestFieldImageInADataURL(t *testing.T) {
+	result := resultOf(nil, agentTask(t, "completed", `{"url":"data:image/png;base64,aGk="}`, ""))
+	wantJSON(t, rawjson.Get(resultJSON(result, latest), "content"), `[{"type":"image","mimeType":"image/png","data":"aGk="}]`)
+}

@@ -8,9 +8,10 @@ import (
 	"mcp-a2a-bridge/internal/rawjson"
 )
 
-// Coerce mends two slips that hosts and models make, where the schema allows
-// only the other type: an object or array written as a JSON string, and 5.0
-// for an integer. Every other value, and the order of members, stays as it is.
+// Coerce mends slips that hosts and models make, where the schema rules out what
+// they wrote: an object, array, number or boolean written as a JSON string, 5.0
+// for an integer, and null for an optional member, which is left out. Every
+// other value, and the order of members, stays as it is.
 func (s *Schema) Coerce(value jsontext.Value) jsontext.Value {
 	w := rawjson.Writer{Bytes: make([]byte, 0, len(value))}
 	if err := s.use(func(c *checker) { c.coerce(&w, c.root, rawjson.NewReader(value)) }); err != nil {
@@ -21,14 +22,22 @@ func (s *Schema) Coerce(value jsontext.Value) jsontext.Value {
 
 // Unquoted returns the object or array that a JSON string spells, or else value.
 func Unquoted(value jsontext.Value) jsontext.Value {
-	if value.Kind() != '"' {
-		return value
-	}
-	inner := jsontext.Value(bytes.TrimSpace([]byte(rawjson.Text(value).String())))
-	if kind := inner.Kind(); (kind == '{' || kind == '[') && rawjson.Check(inner, 0) == nil {
+	if inner := spelt(value); inner.Kind() == '{' || inner.Kind() == '[' {
 		return inner
 	}
 	return value
+}
+
+// spelt returns the JSON inside a JSON string, or nil.
+func spelt(value jsontext.Value) jsontext.Value {
+	if value.Kind() != '"' {
+		return nil
+	}
+	inner := bytes.TrimSpace([]byte(rawjson.Text(value).String()))
+	if rawjson.Check(inner, 0) != nil {
+		return nil
+	}
+	return inner
 }
 
 func (c *checker) coerce(w *rawjson.Writer, n *node, r *rawjson.Reader) {
@@ -37,7 +46,7 @@ func (c *checker) coerce(w *rawjson.Writer, n *node, r *rawjson.Reader) {
 	switch {
 	case shape == nil && kind == '"' && n != nil:
 		text := r.Raw()
-		if inner := Unquoted(text); c.shapeFor(n, typesOf(inner.Kind())) != nil {
+		if inner := spelt(text); inner != nil && c.shapeFor(n, typesOf(inner.Kind())) != nil {
 			c.coerce(w, n, rawjson.NewReader(inner))
 		} else {
 			w.Raw(text)
@@ -48,13 +57,17 @@ func (c *checker) coerce(w *rawjson.Writer, n *node, r *rawjson.Reader) {
 		w.BeginObject()
 		for name := range r.Object() {
 			member, known := shape.properties[name]
-			if !known {
+			if !known && len(shape.source.PatternProperties) == 0 {
 				member.schema = shape.additional
+			}
+			optional := known && member.index >= len(shape.required)
+			if optional && r.Kind() == 'n' && c.shapeFor(member.schema, nullType) == nil {
+				continue
 			}
 			c.coerce(w.Name(name), member.schema, r)
 		}
 		w.EndObject()
-	case kind == '[' && shape.items != nil:
+	case kind == '[' && shape.items != nil && len(shape.source.PrefixItems) == 0:
 		w.BeginArray()
 		for range r.Array() {
 			c.coerce(w, shape.items, r)

@@ -56,6 +56,15 @@ func TestCoerce(t *testing.T) {
 	}
 }
 
+func TestCoerceLeavesWhatAnotherKeywordDescribes(t *testing.T) {
+	shapes := New([]byte(`{"patternProperties":{"^zip":{"type":"string"}},"additionalProperties":{"type":"integer"},
+		"properties":{"row":{"prefixItems":[{"type":"string"}],"items":{"type":"integer"}}}}`), Limits{})
+	const value = `{"zip":"10115","row":["7",8]}`
+	if got := string(shapes.Coerce([]byte(value))); got != value {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestNestKeepsReferencesRight(t *testing.T) {
 	const inner = `{"$id":"urn:x","anyOf":[{"$ref":"#/$defs/leaf"},{"type":"array","items":{"$ref":"#"}},{"const":{"$ref":"#"}}],
 		"$defs":{"leaf":{"type":"integer"}}}`
