@@ -71,7 +71,7 @@ func (h *stdioHost) serve(ctx context.Context, in io.Reader) error {
 			case line.err == nil:
 				h.receive(lasting, line.doc)
 			case errors.Is(line.err, jsonrpc.ErrTooLarge):
-				h.refuse(nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "reading the request: %v", line.err))
+				h.refuseUnreadable(line.doc, jsonrpc.Errorf(jsonrpc.InvalidRequest, "reading the request: %v", line.err))
 			case errors.Is(line.err, io.EOF):
 				h.awaitLastAnswers(ctx)
 				return nil
@@ -112,6 +112,10 @@ func (h *stdioHost) receive(ctx context.Context, doc []byte) {
 		return
 	}
 	message, failure := h.server.parse(doc)
+	if failure != nil && message.ID == nil && failure.Code == jsonrpc.InvalidRequest {
+		h.refuseUnreadable(doc, failure)
+		return
+	}
 	if failure != nil {
 		h.refuse(message.ID, failure)
 		return
@@ -149,6 +153,17 @@ func (h *stdioHost) respond(write func(*rawjson.Writer)) {
 
 func (h *stdioHost) refuse(id []byte, failure *jsonrpc.Error) {
 	h.respond(func(w *rawjson.Writer) { jsonrpc.WriteError(w, id, failure) })
+}
+
+// refuseUnreadable refuses a line that is past a limit. Only the id tells a host
+// which of its calls has failed; a lost answer to our question counts as an error.
+func (h *stdioHost) refuseUnreadable(doc []byte, failure *jsonrpc.Error) {
+	id, isCall := jsonrpc.Glimpse(doc)
+	if !isCall {
+		h.session.takeAnswer(&jsonrpc.Message{ID: id, Error: failure})
+		id = nil
+	}
+	h.refuse(id, failure)
 }
 
 func (h *stdioHost) send(doc []byte) error {

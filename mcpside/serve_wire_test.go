@@ -251,3 +251,17 @@ func TestServedStdioSurvivesBadLines(t *testing.T) {
 		}
 	}
 }
+
+func TestServedStdioRefusesACallPastALimitByItsID(t *testing.T) {
+	desk := serveDesk(t, mcpside.ServerOptions{MaxRequestBytes: 100 << 10})
+	for _, text := range []string{`"` + strings.Repeat("x", 200<<10) + `"`, strings.Repeat("[", 300) + strings.Repeat("]", 300)} {
+		input := `{"method":"tools/call","params":{"name":"echo","arguments":{"message":` + text + `}},"jsonrpc":"2.0","id":41}`
+		var output strings.Builder
+		if err := desk.server.ServeStdio(t.Context(), "desk", strings.NewReader(input), &output); err != nil {
+			t.Fatal(err)
+		}
+		if got := output.String(); !strings.Contains(got, `"id":41,"error"`) || !strings.Contains(got, "the limit is") {
+			t.Errorf("got %s", got)
+		}
+	}
+}

@@ -88,6 +88,9 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		m, failure := Parse(doc, 0)
 		if failure != nil {
+			if id, _ := Glimpse(doc); id != nil && !json.Valid(id) {
+				t.Fatalf("%q is given the id %s", doc, id)
+			}
 			if failure.Code == ParseError && json.Valid(doc) {
 				t.Fatalf("%q is JSON, but: %v", doc, failure)
 			}
