@@ -33,7 +33,7 @@ func ownTools(host session) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(host.tools())), func(name string) bool { return strings.HasPrefix(name, "bridge_") })
 }
 
-func TestAllowAndDeny(t *testing.T) {
+func TestFieldAllowAndDenyFilterSkills(t *testing.T) {
 	withKeys(t, `allow: ["a*", fail], deny: ["ask*", approve]`, func(t *testing.T, far *testkit.Upstream, bridge *testkit.Bridge) {
 		host, client := hostAt(t, mcpURL(bridge, "far")), clientAt(t, bridge.URL()+"/a2a/far")
 		same(t, ownTools(host), []string{"answer", "fail"})
@@ -80,7 +80,7 @@ func TestTimeoutEndsACallAndCancelsItUpstream(t *testing.T) {
 	})
 }
 
-func TestOneToolForAWholeAgent(t *testing.T) {
+func TestFieldOneToolForAWholeAgent(t *testing.T) {
 	t.Parallel()
 	host := hostAt(t, mcpURL(testkit.Start(t, agentOn(jsonRPC, ", tools: agent")(t).config), ""))
 	same(t, ownTools(host), []string{"far__ask"})
