@@ -55,7 +55,10 @@ func ServerCard(name string, server *agentcard.Server, tools []jsontext.Value) *
 }
 
 func toolSkill(server string, tool jsontext.Value) (agentcard.Skill, error) {
-	name, input := rawjson.GetString(tool, "name"), rawjson.Get(tool, "inputSchema")
+	tool = tool.Clone()
+	name, input, output := rawjson.GetString(tool, "name"), rawjson.Get(tool, "inputSchema"), rawjson.Get(tool, "outputSchema")
+	schema.Mend(input)
+	schema.Mend(output)
 	skill := agentcard.Skill{ID: name, Tool: tool}
 	if name == "" {
 		return skill, errors.New("it has no name")
@@ -72,7 +75,7 @@ func toolSkill(server string, tool jsontext.Value) (agentcard.Skill, error) {
 	skill.Input = &agentcard.Typed{MediaType: toolMediaType(server, name, "input"), Schema: input}
 	skill.InputModes = []string{skill.Input.MediaType, jsonMediaType, textMediaType}
 	skill.Examples = []string{callText(name, Example(input))}
-	if output := rawjson.Get(tool, "outputSchema"); output != nil && output.Kind() != 'n' {
+	if output != nil && output.Kind() != 'n' {
 		if err := schema.Flaw(output); err != nil {
 			return skill, fmt.Errorf("its outputSchema is broken: %w", err)
 		}

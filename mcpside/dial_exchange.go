@@ -124,6 +124,9 @@ func (x *exchange) resultFrom(ctx context.Context, m serverMessage) (jsontext.Va
 			return nil, err
 		}
 	}
+	if x.request.call == nil { // Several of the bridge's own requests have an empty result.
+		rawjson.MendEmptyObject(m.Result)
+	}
 	switch {
 	case m.Error != nil:
 		return nil, mapping.ServerError(m.Error)

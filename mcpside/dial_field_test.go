@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/mcpside"
 	"mcp-a2a-bridge/task"
 )
@@ -115,4 +116,81 @@ func TestFieldServerRedirectsToASlash(t *testing.T) {
 	options := dialHandler(t, mux)
 	options.URL += "/mcp"
 	dial(t, options).call("echo", `{"n":1}`).wantAnswer(`{"n":1}`)
+}
+
+func TestFieldServerSendsBatches(t *testing.T) {
+	for name, answer := range map[string]func(r *scriptedRequest, batch string){
+		"as JSON":     func(r *scriptedRequest, batch string) { jsonrpc.Respond(r.w, http.StatusOK, []byte(batch)) },
+		"as an event": func(r *scriptedRequest, batch string) { r.stream("data: " + batch + "\n\n") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := &scriptedServer{script: dialScript{
+				"initialize": func(r *scriptedRequest) { r.result(scriptedWelcome("2025-03-26")) },
+				"tools/call": func(r *scriptedRequest) {
+					answer(r, `[{"jsonrpc":"2.0","method":"notifications/message","params":{}},`+scriptedResponse(r.ID, scriptedText("done"))+`]`)
+				},
+			}}
+			dial(t, dialHandler(t, server)).call("work", `{}`).wantAnswer("done")
+		})
+	}
+}
+
+func TestFieldServerWritesEmptyObjectsAsArrays(t *testing.T) {
+	server := &scriptedServer{script: dialScript{
+		"initialize": func(r *scriptedRequest) {
+			r.result(`{"protocolVersion":"2025-06-18","capabilities":{"tools":[],"resources":{"subscribe":true}}}`)
+		},
+		"tools/list": func(r *scriptedRequest) {
+			r.result(`{"tools":[{"name":"work","inputSchema":{"properties":{"a":{"properties":[ ],"default":[]}},"required":[]}}]}`)
+		},
+		"resources/subscribe": func(r *scriptedRequest) { r.result(`[]`) },
+	}}
+	d := dial(t, dialHandler(t, server))
+	card := d.card()
+	const want = `{"name":"work","inputSchema":{"properties":{"a":{"properties":{ },"default":[]}},"required":[]}}`
+	if skill := card.Skill("work"); skill == nil || string(skill.Tool) != want || !strings.Contains(string(card.Server.Capabilities), `"tools":{}`) {
+		t.Errorf("skill %+v, capabilities %s, warnings %q", skill, card.Server.Capabilities, card.Warnings)
+	}
+	d.watch("file:///a")
+}
+
+func TestFieldServerAnnouncesAChangeWithEachList(t *testing.T) {
+	server := &scriptedServer{script: dialScript{"initialize": welcomeSession, "tools/list": func(r *scriptedRequest) {
+		r.stream(`data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}` + "\n\ndata: " +
+			scriptedResponse(r.ID, `{"tools":[`+scriptedTool+`]}`) + "\n\n")
+	}}}
+	began := time.Now()
+	next := dial(t, dialHandler(t, server)).watch()
+	for range 11 {
+		if _, err := next(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// A slow machine only raises the allowance: the first list, a burst, and one a second.
+	if lists, allowed := server.count("tools/list"), 11+int(time.Since(began)/time.Second); lists > allowed {
+		t.Errorf("the tools were listed %d times, want at most %d", lists, allowed)
+	}
+}
+
+func TestFieldAStreamThatProxiesCutAnnouncesNoChange(t *testing.T) {
+	relisted := make(chan struct{})
+	server := &scriptedServer{script: dialScript{
+		"initialize": welcomeSession,
+		"tools/list": func(r *scriptedRequest) {
+			if r.result(`{"tools":[` + scriptedTool + `]}`); r.nth == 3 {
+				close(relisted)
+			}
+		},
+		http.MethodGet: func(r *scriptedRequest) {
+			select {
+			case <-relisted:
+				r.stream(`data: {"jsonrpc":"2.0","method":"notifications/prompts/list_changed"}` + "\n\n")
+			default:
+				r.stream("retry: 10\n\n")
+			}
+		},
+	}}
+	if change, err := dial(t, dialHandler(t, server)).watch()(); err != nil || change != (task.Change{Prompts: true}) {
+		t.Errorf("the first change is %+v, %v; want only that of the prompts", change, err)
+	}
 }

@@ -213,8 +213,11 @@ func serverIn(result jsontext.Value) agentcard.Server {
 		return rawjson.NewReader(rawjson.Get(result, path...)).RawObject()
 	}
 	server := agentcard.Server{
-		Info: object("_meta", metaServerInfo), Capabilities: object("capabilities"),
+		Info: object("_meta", metaServerInfo), Capabilities: object("capabilities").Clone(),
 		Instructions: rawjson.GetString(result, "instructions"),
+	}
+	for _, capability := range rawjson.Members(server.Capabilities) {
+		rawjson.MendEmptyObject(capability)
 	}
 	if server.Info == nil {
 		server.Info = object("serverInfo")

@@ -2,9 +2,6 @@ package mcpside
 
 import (
 	"errors"
-	"regexp"
-	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,6 +13,20 @@ import (
 // receive takes a document from the server, and says why it is no message.
 // origin is the exchange on whose own stream it came, or nil.
 func (c *serverConn) receive(doc []byte, origin *exchange) *jsonrpc.Error {
+	// Revision 2025-03-26 lets a server send several messages as one array.
+	if !isBatch(doc) || rawjson.Check(doc, c.client.options.MaxDepth) != nil {
+		return c.receiveMessage(doc, origin)
+	}
+	problem := jsonrpc.Errorf(jsonrpc.InvalidRequest, "the array holds no JSON-RPC message")
+	for element := range rawjson.Elements(doc) {
+		if c.receiveMessage(element, origin) == nil {
+			problem = nil
+		}
+	}
+	return problem
+}
+
+func (c *serverConn) receiveMessage(doc []byte, origin *exchange) *jsonrpc.Error {
 	m, problem := jsonrpc.Parse(doc, c.client.options.MaxDepth)
 	switch {
 	case problem != nil:
@@ -117,24 +128,18 @@ func (c *serverConn) concerned(m serverMessage, origin *exchange) *exchange {
 	return only
 }
 
-// responseID finds the id of a response that cannot be parsed. Servers write it
-// before the result or after it, so it is outside all inner braces.
-var responseID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^{]*\{[^{]*"id"\s*:\s*(\d+)[^{]*"(?:result|error)"|"id"\s*:\s*(\d+)[^{}]*\}$`)
-})
-
 // unreadable fails the call that a bad document on a shared stream answers,
-// which would otherwise wait in vain. It reports whether it found one.
+// which would otherwise wait in vain, and reports whether it found one. If the
+// document is the server's own request, that is refused.
 func (c *serverConn) unreadable(doc []byte, problem error) bool {
-	const end = 256
-	if len(doc) > 2*end {
-		doc = slices.Concat(doc[:end], []byte("{}"), doc[len(doc)-end:])
-	}
-	match := responseID().FindSubmatch(doc)
-	if match == nil {
+	id, isCall := jsonrpc.Glimpse(doc)
+	if isCall {
+		if id != nil {
+			c.refuse(id, jsonrpc.Errorf(jsonrpc.InvalidRequest, "the request cannot be read"))
+		}
 		return false
 	}
-	x := c.exchangeFor(slices.Concat(match[1], match[2]))
+	x := c.exchangeFor(id)
 	if x != nil {
 		x.fail(c.client.badReply(problem))
 	}

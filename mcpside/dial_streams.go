@@ -50,7 +50,7 @@ func (p *streamPlace) advance(event sse.Event) {
 // keep-alives that are no JSON, which are skipped.
 func (c *serverConn) receiveEvent(event sse.Event, origin *exchange) {
 	doc := bytes.TrimSpace(event.Data)
-	if len(doc) == 0 || doc[0] != '{' || event.Type != "" && event.Type != "message" {
+	if len(doc) == 0 || doc[0] != '{' && doc[0] != '[' || event.Type != "" && event.Type != "message" {
 		return
 	}
 	if problem := c.receive(doc, origin); problem != nil && !c.unreadable(doc, problem) {

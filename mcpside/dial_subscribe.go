@@ -100,9 +100,12 @@ func (c *serverConn) broadcast(m serverMessage) {
 	}
 }
 
+// lookAgain is the method of a notification that only we send, to our own watchers.
+const lookAgain = "look again"
+
 // doubt has the watchers find out whether the server is still there.
 func (c *serverConn) doubt() {
 	if !c.toolsChanged.Swap(true) {
-		c.broadcast(serverMessage{Method: notifyToolsChanged})
+		c.broadcast(serverMessage{Method: lookAgain})
 	}
 }

@@ -8,9 +8,18 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
+)
+
+// Some servers announce a change whenever their tools are listed, so without a
+// limit they would be listed without pause.
+const (
+	relistsPerSecond = 1
+	burstOfRelists   = 10
 )
 
 // errUnwatched ends a watch whose reader has had enough.
@@ -20,7 +29,7 @@ var errUnwatched = errors.New("the watch has no reader")
 // shows, until it exits or cannot be reached.
 func (c *Client) Watch(ctx context.Context, request *task.WatchRequest) iter.Seq2[task.Change, error] {
 	return func(yield func(task.Change, error) bool) {
-		w := &serverWatch{client: c, request: request, yield: yield}
+		w := &serverWatch{client: c, request: request, yield: yield, relisting: rate.NewLimiter(relistsPerSecond, burstOfRelists)}
 		err := w.run(ctx)
 		for errors.Is(err, errStaleSession) && rest(ctx, defaultReconnect/10) {
 			err = w.run(ctx)
@@ -40,6 +49,7 @@ type serverWatch struct {
 	// announced says that the server has told of a change to its tools. Its hosts
 	// hear of that as they would without the bridge, whatever the list then shows.
 	announced bool
+	relisting *rate.Limiter
 }
 
 // run watches one connection, until that is lost.
@@ -121,6 +131,9 @@ func (w *serverWatch) compareCard(ctx context.Context, conn *serverConn) (time.T
 	if conn.ctx.Err() != nil {
 		return time.Time{}, conn.lost() // Starting it again is for whoever calls Card.
 	}
+	if conn.toolsChanged.Load() && !rest(ctx, w.relisting.Reserve().Delay()) {
+		return time.Time{}, w.client.gaveUp(ctx)
+	}
 	d, err := w.client.describe(ctx)
 	if err != nil {
 		return time.Time{}, err
@@ -145,6 +158,8 @@ func (w *serverWatch) relay(fresh context.Context, news *exchange) (ended bool, 
 		switch m.Method {
 		case notifyToolsChanged:
 			w.announced = true
+			return false, nil
+		case lookAgain:
 			return false, nil
 		case notifyPromptsChanged:
 			change.Prompts = true

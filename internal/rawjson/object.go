@@ -119,3 +119,11 @@ func (b *Builder) Finish() jsontext.Value {
 	}
 	return b.members.Bytes
 }
+
+// MendEmptyObject turns value from [] into {}, in place, and leaves any other
+// alone. It is for where an object belongs: PHP writes an empty one as [].
+func MendEmptyObject(value []byte) {
+	if len(value) >= 2 && value[0] == '[' && skipSpace(value, 1) == len(value)-1 {
+		value[0], value[len(value)-1] = '{', '}'
+	}
+}

@@ -59,6 +59,17 @@ func All(raw jsontext.Value) iter.Seq[jsontext.Value] {
 	}
 }
 
+// Mend repairs, in place, each "properties" and the like that is an empty array.
+func Mend(raw jsontext.Value) {
+	for subschema := range All(raw) {
+		for keyword, value := range rawjson.Members(subschema) {
+			if holdingOf(keyword) == holdsNamedSchemas {
+				rawjson.MendEmptyObject(value)
+			}
+		}
+	}
+}
+
 // Flaw returns what makes a schema senseless to any reader, or nil. It is far
 // quicker than compiling, and lets pass what only a strict reader refuses.
 func Flaw(raw jsontext.Value) error {
