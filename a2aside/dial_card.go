@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
+	"strings"
 	"time"
 
 	"mcp-a2a-bridge/agentcard"
@@ -132,7 +134,7 @@ func (c *Client) connect(ctx context.Context, old *link) (*link, error) {
 		fresh.card = old.card
 	default:
 		fresh.card = described
-		fresh.annotate()
+		fresh.annotate(c.options.URL)
 	}
 	fresh.extensions = spokenExtensions(fresh.card)
 	return fresh, nil
@@ -195,7 +197,7 @@ func (c *Client) describe(ctx context.Context, l *link) (*agentcard.Card, error)
 }
 
 // annotate tells the operator, on a card that nobody has seen yet, how the agent is reached.
-func (l *link) annotate() {
+func (l *link) annotate(given string) {
 	card := l.card
 	card.Reached = agentcard.Reached{Binding: l.endpoint.Binding, Version: l.version, Endpoint: shownEndpoint(l.endpoint)}
 	if l.endpoint.Repair != "" {
@@ -204,7 +206,21 @@ func (l *link) annotate() {
 	if l.endpoint.Foreign {
 		card.Warnings = append(card.Warnings, fmt.Sprintf("the endpoint %s is on another origin than the card, so it gets no credentials", card.Reached.Endpoint))
 	}
+	if path, strayed := l.strayedFrom(given); strayed {
+		card.Warnings = append(card.Warnings, fmt.Sprintf("there is no card under %s, so the host's own is used, of the agent %q; check the URL if another was meant", path, card.Name))
+	}
 	l.warnOfVersion()
+}
+
+// strayedFrom reports whether neither the card nor its endpoint is under the
+// given URL's path, as when that path has a slip in it.
+func (l *link) strayedFrom(given string) (path string, strayed bool) {
+	meant, err := url.Parse(given)
+	if err != nil || l.found.URL == nil {
+		return "", false
+	}
+	path = strings.TrimRight(meant.Path, "/")
+	return path, !strings.HasPrefix(l.found.URL.Path, path) && !strings.Contains(l.card.Reached.Endpoint, path)
 }
 
 func (l *link) warnOfVersion() {

@@ -50,6 +50,21 @@ func TestFieldDialFindsTheCardByBaseURLCardURLOrFile(t *testing.T) {
 	wantDialError(t, sendText(t, dialForTest(t, ClientOptions{URL: empty.URL + "/a2a"}), "hi").err, task.Unavailable, `agent "travel": no Agent Card`, "/a2a/.well-known/agent.json (404)")
 }
 
+func TestDialWarnsWhenAPathLeadsOnlyToTheHostsOwnCard(t *testing.T) {
+	site := startLoopbackSite(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/.well-known/agent-card.json" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, scriptedCard)
+	}))
+	wantDialWarning(t, dialForTest(t, ClientOptions{URL: site.URL + "/agents/tarvel"}), "no card under /agents/tarvel")
+	for _, path := range []string{"", "/rpc/", "/.well-known/agent-card.json"} {
+		if card, err := dialForTest(t, ClientOptions{URL: site.URL + path}).Card(t.Context(), nil); err != nil || strings.Contains(fmt.Sprint(card.Warnings), "no card under") {
+			t.Errorf("at %q: %+v (%v)", path, card, err)
+		}
+	}
+}
+
 func TestFieldDialTriesTheCardsPortThenTheOrigins(t *testing.T) {
 	own, _ := dialScripted(t, scriptResult(scriptedWhole))
 	card := scriptedCardAt(strings.Replace(own.URL, "127.0.0.1", "0.0.0.0", 1) + "/rpc")
