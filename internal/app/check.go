@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/auth"
 	"mcp-a2a-bridge/internal/config"
 	"mcp-a2a-bridge/internal/policy"
 	"mcp-a2a-bridge/mapping"
@@ -64,6 +65,9 @@ func (r *Report) Err() error {
 // Check tries each of upstreams once, all at the same time, and calls no tool.
 func (d *Dialer) Check(ctx context.Context, cfg *config.Config, upstreams []*config.Upstream) *Report {
 	report := &Report{Upstreams: make([]*Finding, len(upstreams)), Warnings: slices.Clone(cfg.Warnings)}
+	if _, err := auth.New(accessRules(cfg)); err != nil { // Only a warning: `bridge stdio` has no port.
+		report.Warnings = append(report.Warnings, "`bridge serve` would not start: "+err.Error())
+	}
 	var tries sync.WaitGroup
 	for i, upstream := range upstreams {
 		tries.Go(func() { report.Upstreams[i] = d.try(ctx, cfg, upstream) })

@@ -75,12 +75,19 @@ func tlsFiles(cfg *config.Config) auth.TLS {
 }
 
 func (a *App) authOptions(cfg *config.Config) auth.Options {
+	options := accessRules(cfg)
+	options.Listen, options.ClientCertificates = a.port.listener.Addr().String(), a.port.tls.ClientCAFile != ""
+	options.OperatorToken, options.Secret = a.port.operatorToken, a.bus.Secret()
+	options.OnRefusal, options.Logger = func(r *http.Request, reason auth.Reason) { a.refused(reason, r) }, a.Logger
+	return options
+}
+
+// accessRules are the part of the gate's options that the config alone decides.
+func accessRules(cfg *config.Config) auth.Options {
 	options := auth.Options{
-		Listen: a.port.listener.Addr().String(), PublicURL: cfg.PublicURL, NoAuth: cfg.NoAuth,
+		Listen: cfg.Listen, PublicURL: cfg.PublicURL, NoAuth: cfg.NoAuth,
 		AllowedHosts: cfg.AllowedHosts, AllowedOrigins: cfg.AllowedOrigins,
-		ClientCertificates: a.port.tls.ClientCAFile != "", OperatorToken: a.port.operatorToken, Secret: a.bus.Secret(),
-		CallGrace: cfg.Wait + 10*time.Second,
-		OnRefusal: func(r *http.Request, reason auth.Reason) { a.refused(reason, r) }, Logger: a.Logger,
+		ClientCertificates: tlsFiles(cfg).ClientCAFile != "", CallGrace: cfg.Wait + 10*time.Second,
 	}
 	for name, caller := range cfg.Callers {
 		options.Callers = append(options.Callers, auth.Caller{

@@ -57,6 +57,14 @@ func TestCheckShowsWhatUpstreamsBecome(t *testing.T) {
 	same(t, report.OK, true)
 }
 
+func TestCheckForeseesThatServeWouldRefuse(t *testing.T) {
+	t.Parallel()
+	yaml := fmt.Sprintf("listen: 0.0.0.0:8700\nagents: {travel: {%s}}\n", testkit.StartAgent(t).Keys)
+	out, _ := check(t, 0, yaml)
+	mentions(t, out, "`bridge serve` would not start", "--no-auth")
+	same(t, len(checkAsJSON(t, 0, yaml+"callers: {ada: {token: ada-0123456789abcdef}}").Warnings), 0)
+}
+
 func TestCheckFailsWhenSomethingCannotBeUsed(t *testing.T) {
 	t.Parallel()
 	silent := testkit.ServeHTTP(t, http.HandlerFunc(saysNothing))
