@@ -32,7 +32,7 @@ func (s *Shell) arguments(form jsontext.Value, words []string) (jsontext.Value, 
 		case !isPair || !isKey(key) && !slices.Contains(outline.Properties, key):
 			prose = append(prose, word)
 		case len(outline.Properties) > 0 && !slices.Contains(outline.Properties, key):
-			return nil, wrongUse("there is no argument %q; the arguments are %s. To send that as text, write KEY=TEXT", key, strings.Join(outline.Properties, ", "))
+			return nil, wrongUse("there is no argument %q; the arguments are %s. Text that has a = in it needs its argument's name in front", key, strings.Join(outline.Properties, ", "))
 		default:
 			pairs = append(pairs, [2]string{key, value})
 		}

@@ -5,9 +5,12 @@ package call
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
 
 	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/agentcard"
@@ -63,13 +66,12 @@ func (r Remote) Dial(_ context.Context, upstream string) (task.Agent, func()) {
 	case task.AllAgents: // Only MCP has the agents as one.
 		tools := mcpside.NewClient(mcpside.ClientOptions{Name: "bridge", URL: r.URL + "/mcp", HTTP: client})
 		return tools, func() { tools.Close() }
-	case task.AllServers:
-		upstream = "bridge"
+	case task.AllServers: // They are the agent at that address.
 	default:
 		address += "/" + url.PathEscape(upstream)
 	}
-	link.Client = a2aside.NewClient(a2aside.ClientOptions{
-		Name: upstream, URL: address + "/.well-known/agent-card.json", Endpoint: address, Binding: agentcard.BindingJSONRPC,
+	link.Client = a2aside.NewClient(a2aside.ClientOptions{ // With no name: the bridge's errors say which upstream they are about.
+		URL: address + "/.well-known/agent-card.json", Endpoint: address, Binding: agentcard.BindingJSONRPC,
 		HTTPClient: client, HasCredentials: r.Token != "",
 	})
 	return link, func() { link.Close() }
@@ -79,19 +81,33 @@ func (r Remote) Dial(_ context.Context, upstream string) (task.Agent, func()) {
 type remoteLink struct {
 	Remote
 	*a2aside.Client
-	lastStatus atomic.Int32
+	last atomic.Pointer[remoteReply]
 }
 
-// Card tells a wrong name or token from a bridge that is out of reach.
+// A remoteReply is how a request to the bridge went.
+type remoteReply struct {
+	err    error
+	status int
+	reason string // why the bridge has no card to give
+}
+
+// Card tells apart a wrong name, a wrong token, an upstream that is down and a
+// bridge that is out of reach.
 func (l *remoteLink) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error) {
 	card, err := l.Client.Card(ctx, call)
-	switch status := l.lastStatus.Load(); {
-	case err != nil && status == http.StatusUnauthorized, err == nil && l.Token == "" && card.ExtendedCard && card.SecurityRequirements != nil:
+	switch last := cmp.Or(l.last.Load(), &remoteReply{}); {
+	case last.status == http.StatusUnauthorized, err == nil && l.Token == "" && card.ExtendedCard && card.SecurityRequirements != nil:
 		return nil, task.Errorf(task.Unauthenticated, "the bridge at %s needs a token that it knows; give one with BRIDGE_TOKEN or --token", l.URL)
-	case err != nil && status == http.StatusNotFound:
+	case err == nil:
+		return card, nil
+	case last.err != nil:
+		return nil, task.Errorf(task.Unavailable, "the bridge at %s is out of reach: %v", l.URL, last.err)
+	case last.status == http.StatusNotFound:
 		return nil, task.Errorf(task.UnknownUpstream, "the bridge at %s has no agent or server named %q; `bridge call` lists what there is", l.URL, call.Upstream)
+	case last.reason != "":
+		return nil, task.Errorf(task.Unavailable, "%s", last.reason)
 	}
-	return card, err
+	return nil, err
 }
 
 func (l *remoteLink) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -100,8 +116,22 @@ func (l *remoteLink) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Authorization", "Bearer "+l.Token)
 	}
 	response, err := cmp.Or(l.Transport, http.DefaultTransport).RoundTrip(request)
-	if err == nil {
-		l.lastStatus.Store(int32(response.StatusCode))
+	if err != nil {
+		l.last.Store(&remoteReply{err: err})
+		return nil, err
 	}
-	return response, err
+	reply := &remoteReply{status: response.StatusCode}
+	if request.Method == http.MethodGet && reply.status != http.StatusOK { // The card's reader has no use for this body.
+		const longest = 64 << 10
+		var refusal struct {
+			Error struct {
+				Message string `json:"message"`
+			} `json:"error"`
+		}
+		if json.UnmarshalRead(io.LimitReader(response.Body, longest), &refusal) == nil {
+			reply.reason = refusal.Error.Message
+		}
+	}
+	l.last.Store(reply)
+	return response, nil
 }

@@ -200,6 +200,31 @@ func TestACallersTokenShowsOnlyItsOwnTools(t *testing.T) {
 	}
 }
 
+func TestARunningBridgesErrorsSayWhatIsWrong(t *testing.T) {
+	yaml, _ := upstreams(t)
+	const token = "ada-0123456789abcdef"
+	for _, callers := range []string{"", "\ncallers: {ada: {token: " + token + ", operator: true}}"} {
+		file := filepath.Join(t.TempDir(), "bridge.yaml")
+		if err := os.WriteFile(file, []byte(yaml+callers), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		broken := testkit.Serve(t, "--server", "broken=no-such-program", "--config", file)
+		broken.Log.Await(t, "upstream is down")
+		remote := call.Remote{URL: broken.URL}
+		if callers != "" {
+			remote.Token = token
+		}
+		shell := call.Shell{Bridge: remote}
+		got, _ := run(t.Context(), shell, orderOf("desk/search_tickets"))
+		expect(t, got, `^--\nwrong arguments for "search_tickets"`)
+		got, _ = run(t.Context(), shell, orderOf("broken/any"))
+		expect(t, got, `^--\n[^\n]*"broken".*not on the PATH`)
+		broken.Kill()
+		got, _ = run(t.Context(), shell, orderOf("desk/search_tickets wet"))
+		expect(t, got, `the bridge at \S+ is out of reach`)
+	}
+}
+
 func TestFilesCrossBothWays(t *testing.T) {
 	eachWay(t, func(t *testing.T, bridge call.Bridge, _ *testkit.Log) {
 		folder, content := t.TempDir(), "\x89PNG\r\n\x1a\n\x00\xff"
