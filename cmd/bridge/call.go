@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"mcp-a2a-bridge/internal/app"
@@ -85,10 +84,7 @@ func callCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	finder.source.AddFlags(flags)
-	flags.VisitAll(func(flag *pflag.Flag) { // The other settings would bury the flags that matter here.
-		flag.Hidden = !slices.Contains([]string{"config", "agent", "server", "data-dir", "nats"}, flag.Name)
-	})
+	addSourceFlags(flags, &finder.source, "data-dir", "nats")
 	finder.addFlags(flags)
 	flags.Lookup("token").Usage = "A caller's `TOKEN`; also BRIDGE_TOKEN, which other users can't see. By default, the operator's."
 	flags.StringArrayVar(&order.Files, "file", nil, "A `FILE` or URL to attach for an agent. Repeatable.")
@@ -103,6 +99,7 @@ func callCommand() *cobra.Command {
 // runCall prefers a running bridge, and otherwise starts one from the config.
 func runCall(command *cobra.Command, finder *bridgeFinder, shell *call.Shell, order call.Order) error {
 	ctx := command.Context()
+	finder.upstream, _ = call.SplitTarget(order.Target)
 	running, err := finder.find()
 	if err == nil {
 		remote := call.Remote{URL: running.URL, Token: running.Token, Transport: running.HTTP.Transport}
@@ -119,9 +116,9 @@ func runCall(command *cobra.Command, finder *bridgeFinder, shell *call.Shell, or
 	if len(cfg.Upstreams) == 0 && cfg.NATS == "" {
 		return exitError{fmt.Errorf("%w; or call without one, with --agent NAME=URL or --server NAME=COMMAND", err), statusNotRun}
 	}
-	if name, _ := call.SplitTarget(order.Target); name != "" {
+	if finder.upstream != "" {
 		only := *cfg // No other server has to start.
-		only.Upstreams = slices.DeleteFunc(slices.Clone(cfg.Upstreams), func(u *config.Upstream) bool { return u.Name != name })
+		only.Upstreams = slices.DeleteFunc(slices.Clone(cfg.Upstreams), func(u *config.Upstream) bool { return u.Name != finder.upstream })
 		cfg = &only
 	}
 	bridge, err := app.Start(ctx, cfg, quietOptions(command, cfg))

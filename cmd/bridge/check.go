@@ -26,7 +26,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check [NAME...]",
 		Short: "Reach each upstream, and show what it becomes and what is wrong",
 		Long: "Read the config, reach each upstream (or those named), and show the tools or skills that it becomes.\n" +
-			"No tool is called. The exit status is 1 if an upstream can't be used, and 2 if the config can't.",
+			"No tool is called. The flags of `bridge serve` apply.\n" +
+			"The exit status is 1 if an upstream can't be used, and 2 if the config can't.",
 		Example: "  bridge check --config bridge.yaml\n  bridge check --agent travel=https://travel.example.com --json",
 		RunE: func(command *cobra.Command, names []string) error {
 			report, err := check(command, &source, names, patience)
@@ -47,7 +48,7 @@ func checkCommand() *cobra.Command {
 			return report.Err()
 		},
 	}
-	source.AddFlags(command.Flags())
+	addSourceFlags(command.Flags(), &source, "log-level")
 	command.Flags().BoolVar(&asJSON, "json", false, "Print the report as JSON.")
 	command.Flags().DurationVar(&patience, "timeout", time.Minute, "How long an upstream may take to start and answer.")
 	return command

@@ -15,6 +15,8 @@ import (
 	"mcp-a2a-bridge/internal/hosts"
 )
 
+const demoDirPrefix = "bridge-demo-"
+
 func demoCommand() *cobra.Command {
 	var keepUp bool
 	var listen string
@@ -33,7 +35,7 @@ func demoCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&keepUp, "serve", false, "Keep the bridge up afterwards, and show how to use it from a host.")
-	command.Flags().StringVar(&listen, "listen", "127.0.0.1:8700", "The `ADDRESS` for --serve.")
+	command.Flags().StringVar(&listen, "listen", "127.0.0.1:8701", "The `ADDRESS` for --serve. It leaves 8700 to a bridge of your own.")
 	return command
 }
 
@@ -93,7 +95,7 @@ func demoDataDir(findable bool) (string, error) {
 			return "", err
 		}
 	}
-	return os.MkdirTemp(parent, "bridge-demo-")
+	return os.MkdirTemp(parent, demoDirPrefix)
 }
 
 func printInvitation(out io.Writer, url string) {

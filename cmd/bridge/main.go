@@ -8,10 +8,15 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"mcp-a2a-bridge/internal/config"
 )
 
 func main() { os.Exit(run()) }
@@ -23,9 +28,14 @@ func run() int {
 	// which a launcher such as npx passes on.
 	context.AfterFunc(ctx, func() { time.AfterFunc(250*time.Millisecond, stop) })
 
-	err := rootCommand().ExecuteContext(ctx)
+	root, understood := rootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if !understood {
+		err = usageError(command, err)
 	}
 	fmt.Fprintln(os.Stderr, "bridge:", err)
 	if exit, ok := errors.AsType[exitError](err); ok {
@@ -46,6 +56,23 @@ type exitError struct {
 	status int
 }
 
+// usageError explains a command line that could not be read.
+func usageError(command *cobra.Command, err error) error {
+	advice := fmt.Sprintf("See `%s --help`.", command.CommandPath())
+	if command.Flags().Changed("server") {
+		advice = "A server's command line needs quotes, as in --server 'NAME=npx -y PACKAGE'. " + advice
+	}
+	return exitError{fmt.Errorf("%s\n%s", strings.TrimSpace(err.Error()), advice), statusUsage}
+}
+
+// addSourceFlags defines every flag of a config. The help shows only those for
+// upstreams and the named settings, which the others would bury.
+func addSourceFlags(flags *pflag.FlagSet, source *config.Source, shown ...string) {
+	source.AddFlags(flags)
+	shown = append(shown, "config", "agent", "server")
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
+}
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "bridge",
@@ -57,9 +84,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return exitError{fmt.Errorf("%w; see `%s --help`", err, command.CommandPath()), statusUsage}
-	})
 	root.AddCommand(
 		demoCommand(),
 		serveCommand(),

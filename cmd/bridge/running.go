@@ -100,6 +100,8 @@ type bridgeFinder struct {
 	url, token string
 	// source narrows the search to the data directory of one config.
 	source config.Source
+	// upstream, if set, picks among several bridges the one that has it.
+	upstream string
 }
 
 // addFlags defines --url and --token. A command that does not give source its
@@ -133,6 +135,8 @@ func (f *bridgeFinder) find() (*dashboard.Client, error) {
 		}
 		return &dashboard.Client{URL: address, Token: token, HTTP: http.DefaultClient}, nil
 	}
+	running = prefer(running, func(n notice) bool { return slices.Contains(n.Upstreams, f.upstream) })
+	running = prefer(running, func(n notice) bool { return !strings.HasPrefix(filepath.Base(n.dataDir), demoDirPrefix) })
 	switch {
 	case err != nil:
 		return nil, exitError{err, statusUsage}
@@ -146,6 +150,14 @@ func (f *bridgeFinder) find() (*dashboard.Client, error) {
 		return nil, exitError{fmt.Errorf("%d bridges are running; choose one:%s", len(running), choices), statusUsage}
 	}
 	return running[0].client(token)
+}
+
+// prefer returns the bridges that are likelier to be meant, or all if none is.
+func prefer(running []notice, likelier func(notice) bool) []notice {
+	if !slices.ContainsFunc(running, likelier) {
+		return running
+	}
+	return slices.DeleteFunc(running, func(n notice) bool { return !likelier(n) })
 }
 
 // search looks in the config's data directory and its numbered fellows; or if

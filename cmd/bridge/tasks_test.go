@@ -169,6 +169,25 @@ func TestCommandsFindTheBridgeMeant(t *testing.T) {
 	}
 }
 
+func TestTheDemoCanStayUpBesideABridge(t *testing.T) {
+	s := newOperatorShell(t)
+	demo := testkit.Run(t, s.command("demo", "--serve", "--listen", "127.0.0.1:0"))
+	s.expect(0, "ui --no-open", demo.Log.Await(t, `Serving at (\S+)`)[1]+"/ui/")
+	own, _ := s.serve("agents: {own: {" + testkit.StartAgent(t).Keys + "}}")
+	s.expect(0, "ui --no-open", own.URL+"/ui/")
+	s.expect(0, "call own", "own/answer")
+	s.expect(0, "call desk/search_tickets wet", "ticket://1044")
+}
+
+func TestAWrongCommandLineHasOneStatus(t *testing.T) {
+	s := newOperatorShell(t)
+	s.expect(2, "srve", "serve", "bridge --help")
+	s.expect(2, "serve --prot 1", "--prot", "bridge serve --help")
+	s.expect(2, "tasks show", "bridge tasks show --help")
+	s.expect(2, "check --server files=npx -y server", "needs quotes")
+	s.expect(2, "serve --server files=node server.js", "needs quotes")
+}
+
 func TestCommandsTrustALocalBridgesOwnCertificate(t *testing.T) {
 	s := newOperatorShell(t)
 	issued := authtest.NewAuthority(t).Issue("bridge.example.com")
