@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -85,11 +84,14 @@ func restoredBlock(part *task.Part, shell jsontext.Value) block {
 	return b
 }
 
-// blockOf returns the block that shows any agent's part.
+// answerBlock returns the block that shows any agent's part.
+func answerBlock(part task.Part) block {
+	part = withTrueImageType(withPlainBytes(part))
+	return blockOf(&part)
+}
+
+// blockOf returns the block that says just what a part does.
 func blockOf(part *task.Part) block {
-	if part.URL != "" {
-		part = new(inlined(*part))
-	}
 	switch {
 	case part.Text != nil:
 		return plainBlock(part.Text)
@@ -98,7 +100,7 @@ func blockOf(part *task.Part) block {
 	case part.Raw == nil:
 		return linkTo(part.URL, part.Filename, part.MediaType)
 	}
-	b := block{kind: blockKindFor(part.MediaType), member: "data", payload: standardBase64(part.Raw)}
+	b := block{kind: blockKindFor(part.MediaType), member: "data", payload: part.Raw}
 	var w rawjson.Writer
 	w.BeginObject()
 	w.Key("type").Str(b.kind)
@@ -106,7 +108,7 @@ func blockOf(part *task.Part) block {
 		b.member = "blob"
 		w.Key("resource").BeginObject()
 		w.Key("uri").Str("attachment:///" + url.PathEscape(cmp.Or(part.Filename, "file")))
-		w.Key("mimeType").Str(cmp.Or(part.MediaType, "application/octet-stream"))
+		w.Key("mimeType").Str(cmp.Or(part.MediaType, bytesMediaType))
 		w.EndObject()
 	} else {
 		w.Key("mimeType").Str(part.MediaType)
@@ -114,27 +116,6 @@ func blockOf(part *task.Part) block {
 	w.EndObject()
 	b.shell = w.Bytes
 	return b
-}
-
-// inlined returns a part whose URL holds its bytes, in base64, as a part of bytes.
-func inlined(part task.Part) task.Part {
-	rest, isData := strings.CutPrefix(part.URL, "data:")
-	if mediaType, encoded, ok := strings.Cut(rest, ";base64,"); isData && ok {
-		part.URL, part.MediaType, part.Raw = "", cmp.Or(mediaType, part.MediaType), standardBase64(rawjson.Quote(encoded))
-	}
-	return part
-}
-
-func blockKindFor(mediaType string) string {
-	switch mediaType = essence(mediaType); {
-	case mediaType == "image/svg+xml": // Model APIs refuse it as an image, and the whole chat with it.
-		return resourceBlock
-	case strings.HasPrefix(mediaType, "image/"):
-		return imageBlock
-	case strings.HasPrefix(mediaType, "audio/"):
-		return audioBlock
-	}
-	return resourceBlock
 }
 
 func linkTo(uri, name, mediaType string) block {
@@ -149,15 +130,4 @@ func linkTo(uri, name, mediaType string) block {
 	w.OptStr("mimeType", mediaType)
 	w.EndObject()
 	return block{kind: linkBlock, shell: w.Bytes}
-}
-
-// standardBase64 returns the padded, standard spelling, the only one that MCP
-// hosts take. A2A also allows the URL alphabet, and no padding.
-func standardBase64(encoded task.Text) task.Text {
-	has := func(c byte) bool { return bytes.IndexByte(encoded, c) >= 0 }
-	if (len(encoded)-len(`""`))%4 == 0 && !has('-') && !has('_') && !has('\\') {
-		return encoded
-	}
-	standard := strings.NewReplacer("-", "+", "_", "/", "\n", "", "\r", "").Replace(encoded.String())
-	return rawjson.Quote(standard + "==="[:-len(standard)&3])
 }

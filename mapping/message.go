@@ -144,11 +144,11 @@ func filePart(file jsontext.Value) (part task.Part, err error) {
 			part.URL = r.Str()
 		case "base64", "bytes", "raw", "data", "blob":
 			if encoded := r.Text(); !encoded.Empty() {
-				part.Raw = standardBase64(encoded)
+				part.Raw = encoded
 			}
 		}
 	}
-	part = inlined(part)
+	part = withPlainBytes(part)
 	switch {
 	case r.Err() != nil:
 		return part, r.Err()

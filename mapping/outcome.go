@@ -80,16 +80,13 @@ func serverBlock(part *task.Part) (b block, ok bool) {
 	if shell.Kind() == '{' {
 		return restoredBlock(part, shell), true
 	}
-	if b = blockOf(part); part.Raw != nil {
-		b.payload = part.Raw // As the server spelt it.
-	}
-	return b, string(shell) != noBlock
+	return blockOf(part), string(shell) != noBlock
 }
 
 // gather collects any agent's answer, once, wherever the agent put it.
 func (r *Result) gather(t *task.Task) {
 	for i := range t.Artifacts {
-		r.addArtifact(t.Artifacts[i].Parts)
+		r.addArtifact(withoutThoughts(t.Artifacts[i].Parts))
 	}
 	state, last := t.Status.State, t.Status.Message
 	if !state.Terminal() {
@@ -102,8 +99,8 @@ func (r *Result) gather(t *task.Task) {
 	const maxCompared = 32
 	var added []block
 	if saysSomething(last) {
-		for i := range last.Parts {
-			b := blockOf(&last.Parts[i])
+		for i, part := range withoutThoughts(last.Parts) {
+			b := answerBlock(part)
 			if !b.isBlank() && (i >= maxCompared || !r.repeats(&b)) {
 				added = append(added, b)
 			}
@@ -130,7 +127,7 @@ func (r *Result) addArtifact(parts []task.Part) {
 		for run < len(parts) && parts[run].Text != nil && (run == 0 || continues(&parts[run], &parts[0])) {
 			run++
 		}
-		b := blockOf(&parts[0])
+		b := answerBlock(parts[0])
 		if run > 1 {
 			chunks := make([]task.Text, run)
 			for i := range chunks {
@@ -149,6 +146,18 @@ func (r *Result) addArtifact(parts []task.Part) {
 // not another file or another message of a prompt.
 func continues(part, first *task.Part) bool {
 	return (part.Filename == "" || part.Filename == first.Filename) && rawjson.Get(part.Metadata, promptRoleKey) == nil
+}
+
+// withoutThoughts leaves out the reasoning that agents on Google's ADK send along
+// with their answer. As one more chunk, it would run into the answer's first word.
+func withoutThoughts(parts []task.Part) []task.Part {
+	isThought := func(part task.Part) bool {
+		return part.Metadata != nil && rawjson.GetBool(part.Metadata, "adk_thought")
+	}
+	if !slices.ContainsFunc(parts, isThought) {
+		return parts
+	}
+	return slices.DeleteFunc(slices.Clone(parts), isThought)
 }
 
 func saysSomething(message *task.Message) bool {

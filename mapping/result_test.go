@@ -173,7 +173,32 @@ func TestFieldAgentsErrorIsAToolError(t *testing.T) {
 	}
 }
 
-func TestFieldImageInADataURL(t *testing.T) {
-	result := resultOf(nil, agentTask(t, "completed", `{"url":"data:image/png;base64,aGk="}`, ""))
-	wantJSON(t, rawjson.Get(resultJSON(result, latest), "content"), `[{"type":"image","mimeType":"image/png","data":"aGk="}]`)
+func TestFieldImagesThatModelAPIsWouldRefuse(t *testing.T) {
+	const jpeg = "/9j/4AAQSkZJRgABAQAAAQABAAD/"
+	image := func(mediaType, data string) string {
+		return `{"type":"image","mimeType":"` + mediaType + `","data":"` + data + `"}`
+	}
+	resource := func(mediaType, blob string) string {
+		return `{"type":"resource","resource":{"uri":"attachment:///file","mimeType":"` + mediaType + `","blob":"` + blob + `"}}`
+	}
+	for part, want := range map[string]string{
+		`{"url":"data:image/png;base64,aGk="}`:                     image("image/png", "aGk="),
+		`{"raw":"data:image\/png;base64,aGk"}`:                     image("image/png", "aGk="),
+		`{"raw":"` + jpeg + `","mediaType":"image/png"}`:           image("image/jpeg", jpeg),
+		`{"raw":"` + jpeg + `","mediaType":"image/jpg"}`:           image("image/jpeg", jpeg),
+		`{"raw":"` + jpeg + `"}`:                                   image("image/jpeg", jpeg),
+		`{"raw":"` + jpeg + `","mediaType":"video/x-motion-jpeg"}`: resource("video/x-motion-jpeg", jpeg),
+		`{"raw":"aGk=","mediaType":"image/tiff"}`:                  resource("image/tiff", "aGk="),
+	} {
+		wantJSON(t, rawjson.Get(resultJSON(resultOf(nil, agentTask(t, "completed", part, "")), latest), "content"), "["+want+"]")
+	}
+}
+
+func TestFieldThoughtsAreNoPartOfTheAnswer(t *testing.T) {
+	const parts = `{"text":"They want the rate.","metadata":{"adk_thought":true}},{"text":"1.08","metadata":{"adk_thought":false}}`
+	for _, finished := range []*task.Task{agentTask(t, "completed", parts, ""), agentTask(t, "completed", "", parts)} {
+		if got := resultOf(nil, finished).Text(); got != "1.08" {
+			t.Errorf("got %q", got)
+		}
+	}
 }

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	textMediaType = "text/plain"
-	jsonMediaType = "application/json"
+	textMediaType  = "text/plain"
+	jsonMediaType  = "application/json"
+	bytesMediaType = "application/octet-stream"
 )
 
 // ServerCard describes an MCP server as an agent: a typed skill for each tool,
