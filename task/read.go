@@ -3,6 +3,8 @@ package task
 import (
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"mcp-a2a-bridge/internal/rawjson"
 )
 
@@ -65,80 +67,13 @@ func readTime(r *rawjson.Reader) time.Time {
 	return at
 }
 
-// readParts takes, in an answer, a part with no content for an empty text,
-// which is how some SDKs write the one that ends a stream.
-func readParts(r *rawjson.Reader, inAnswer bool) []Part {
-	var parts []Part
-	for i := range r.Array() {
-		parts = append(parts, Part{})
-		p := &parts[i]
-		switch p.read(r); {
-		case p.Text != nil || p.Raw != nil || p.URL != "" || p.Data != nil:
-		case inAnswer:
-			p.Text = Text(`""`)
-		default:
-			r.Fail("needs one of text, raw, url and data in each part")
-		}
+// readMetadata passes over metadata that is no object, as PHP's empty one is not,
+// if it is in an answer: the work is done, and could not be had again.
+func readMetadata(r *rawjson.Reader, inAnswer bool) jsontext.Value {
+	if inAnswer && r.Kind() != '{' {
+		return nil
 	}
-	return parts
-}
-
-func (p *Part) read(r *rawjson.Reader) {
-	for name := range r.Object() {
-		switch name {
-		case "text":
-			p.Text = r.Text()
-		case "data":
-			p.Data = r.Raw()
-		case "metadata":
-			p.Metadata = r.RawObject()
-		case "file":
-			for name := range r.Object() {
-				p.readFileMember(name, r)
-			}
-		default:
-			p.readFileMember(name, r)
-		}
-	}
-	switch {
-	case p.Text != nil || p.Raw != nil || p.URL != "":
-		// Some SDKs write every unset field as null.
-		if p.Data.Kind() == 'n' {
-			p.Data = nil
-		}
-		if p.Data != nil || p.Text != nil && p.Raw != nil || p.URL != "" && (p.Text != nil || p.Raw != nil) {
-			r.Fail("is in a part with more than one of text, raw, url and data")
-		}
-	case p.Data != nil:
-		p.UnwrapData()
-	}
-}
-
-// WrappedDataKey, in a part's metadata, is the official SDKs' mark for data that
-// is not an object and was put under "value" for the sake of version 0.3.
-const WrappedDataKey = "data_part_compat"
-
-// UnwrapData restores data that is marked with [WrappedDataKey].
-func (p *Part) UnwrapData() {
-	if p.Metadata == nil || !rawjson.GetBool(p.Metadata, WrappedDataKey) {
-		return
-	}
-	if value := rawjson.Get(p.Data, "value"); value != nil {
-		p.Data, p.Metadata = value, rawjson.Without(p.Metadata, WrappedDataKey)
-	}
-}
-
-func (p *Part) readFileMember(name string, r *rawjson.Reader) {
-	switch name {
-	case "raw", "bytes", "fileWithBytes", "file_with_bytes":
-		p.Raw = r.Text()
-	case "url", "uri", "fileWithUri", "file_with_uri":
-		p.URL = r.Str()
-	case "filename", "name":
-		p.Filename = r.Str()
-	case "mediaType", "media_type", "mimeType", "mime_type":
-		p.MediaType = r.Str()
-	}
+	return r.RawObject()
 }
 
 // ReadMessage reads a message that a caller sent; nil for null.
@@ -163,7 +98,7 @@ func readMessage(r *rawjson.Reader, inAnswer bool) *Message {
 		case "parts", "content":
 			m.Parts = readParts(r, inAnswer)
 		case "metadata":
-			m.Metadata = r.RawObject()
+			m.Metadata = readMetadata(r, inAnswer)
 		case "extensions":
 			m.Extensions = r.Strings()
 		case "referenceTaskIds", "reference_task_ids":
@@ -185,7 +120,7 @@ func (a *Artifact) read(r *rawjson.Reader) {
 		case "parts":
 			a.Parts = readParts(r, true)
 		case "metadata":
-			a.Metadata = r.RawObject()
+			a.Metadata = readMetadata(r, true)
 		case "extensions":
 			a.Extensions = r.Strings()
 		}
@@ -231,7 +166,7 @@ func ReadTask(r *rawjson.Reader) *Task {
 				}
 			}
 		case "metadata":
-			t.Metadata = r.RawObject()
+			t.Metadata = readMetadata(r, true)
 		}
 	}
 	return t
@@ -314,7 +249,7 @@ func readStatusUpdate(r *rawjson.Reader) *StatusUpdate {
 		case "status":
 			u.Status = ReadStatus(r)
 		case "metadata":
-			u.Metadata = r.RawObject()
+			u.Metadata = readMetadata(r, true)
 		}
 	}
 	return u
@@ -335,7 +270,7 @@ func readArtifactUpdate(r *rawjson.Reader) *ArtifactUpdate {
 		case "lastChunk", "last_chunk":
 			u.LastChunk = r.Bool()
 		case "metadata":
-			u.Metadata = r.RawObject()
+			u.Metadata = readMetadata(r, true)
 		}
 	}
 	return u

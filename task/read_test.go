@@ -53,6 +53,15 @@ func TestEverySpellingReadsAsOneEvent(t *testing.T) {
 	}
 }
 
+func TestFieldAnswerWithItsUnsetFieldsWrittenOut(t *testing.T) {
+	e, err := read(`{"kind":"message","messageId":"m","role":"agent","metadata":[],"parts":[
+		{"text":"","raw":"","url":"","data":{"n":1},"metadata":[]},{"text":"","file":{"bytes":"","uri":"u"}},{"text":"hi","raw":"","data":null},{"raw":""}]}`)
+	const want = `{"message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"data":{"n":1}},{"url":"u"},{"text":"hi"},{"raw":""}]}}`
+	if err != nil || written(e) != want {
+		t.Errorf("got %s, %v", written(e), err)
+	}
+}
+
 func TestEveryStateIsReadAsItIsWritten(t *testing.T) {
 	for _, state := range []task.State{task.Submitted, task.Working, task.InputRequired, task.AuthRequired, task.Completed, task.Failed, task.Canceled, task.Rejected, ""} {
 		if task.ParseState(state.ProtoName()) != state || task.ParseState(string(state)) != state {
