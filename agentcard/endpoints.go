@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -167,6 +168,8 @@ func repair(face Interface, from *url.URL) ([]Endpoint, error) {
 		return []Endpoint{atOrigin}, nil
 	case sameHost && stated.Scheme == "http" && from.Scheme == "https":
 		return []Endpoint{at(from.Scheme, from.Host, "lacks the TLS that the card came with")}, nil
+	case isInternalName(stated.Hostname()):
+		return []Endpoint{asStated, atOrigin}, nil // The bridge may or may not be on that network.
 	}
 	return []Endpoint{asStated}, nil
 }
@@ -240,6 +243,13 @@ func classify(host string) reach {
 		return thisLink
 	}
 	return anywhere
+}
+
+// isInternalName reports whether a host's name is of the kind that only a
+// container's or a cluster's own network knows.
+func isInternalName(host string) bool {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	return !strings.ContainsAny(host, ".:") || slices.Contains([]string{".internal", ".local", ".svc"}, path.Ext(host))
 }
 
 func port(u *url.URL) string {

@@ -49,6 +49,8 @@ func TestFieldEndpointIsRepaired(t *testing.T) {
 		{"http://127.0.0.1:9", "http://localhost:9/rpc", "", "http://127.0.0.1:9/rpc"},
 		{"http://127.0.0.1:9", "http://0.0.0.0:8000/rpc", "", "!http://127.0.0.1:8000/rpc http://127.0.0.1:9/rpc"},
 		{"http://127.0.0.1:9", "localhost:50051", "GRPC", "!http://localhost:50051 http://127.0.0.1:9"},
+		{"http://127.0.0.1:9", "http://travel:8000/rpc", "", "!http://travel:8000/rpc http://127.0.0.1:9/rpc"},
+		{"https://a.test", "http://travel.apps.svc.cluster.local/rpc", "", "!http://travel.apps.svc.cluster.local/rpc https://a.test/rpc"},
 		{"", "http://0.0.0.0:8000/rpc", "", "http://127.0.0.1:8000/rpc"},
 		{"", "http://localhost:8000/rpc", "", "http://localhost:8000/rpc"},
 		{"", "b.test:443", "GRPC", "https://b.test:443"},
