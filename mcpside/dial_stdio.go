@@ -83,8 +83,7 @@ func (t *childTransport) request(ctx context.Context, x *exchange, doc []byte) {
 }
 
 func (t *childTransport) post(ctx context.Context, doc []byte) error {
-	rawjson.OneLine(doc)
-	switch err := t.process.Write(ctx, append(doc, '\n')); {
+	switch err := t.process.Write(ctx, asLine(doc)); {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:

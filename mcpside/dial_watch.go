@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -166,9 +164,7 @@ func (w *serverWatch) relay(fresh context.Context, news *exchange) (ended bool, 
 		case notifyResourcesChanged:
 			change.Resources = true
 		case notifyResourceUpdated:
-			// An update may be of a part of the resource that was subscribed to.
-			uri := rawjson.GetString(m.Params, "uri")
-			if slices.ContainsFunc(w.request.Resources, func(watched string) bool { return isWithin(uri, watched) }) {
+			if uri := rawjson.GetString(m.Params, "uri"); concernsAny(uri, w.request.Resources) {
 				change.Resource = uri
 			}
 		}
@@ -176,9 +172,4 @@ func (w *serverWatch) relay(fresh context.Context, news *exchange) (ended bool, 
 			return false, errUnwatched
 		}
 	}
-}
-
-func isWithin(uri, resource string) bool {
-	part, ok := strings.CutPrefix(uri, resource)
-	return ok && (part == "" || strings.HasSuffix(resource, "/") || strings.ContainsAny(part[:1], "/#?"))
 }

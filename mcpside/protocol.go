@@ -1,9 +1,12 @@
 package mcpside
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -119,6 +122,25 @@ func nameParam(method string) string {
 		return "taskId"
 	}
 	return ""
+}
+
+// concernsAny reports whether an update of uri is news to a subscriber of some
+// resources: it may be of one of them, or of a part of one.
+func concernsAny(uri string, resources []string) bool {
+	return slices.ContainsFunc(resources, func(resource string) bool {
+		part, ok := strings.CutPrefix(uri, resource)
+		return ok && (part == "" || strings.HasSuffix(resource, "/") || strings.ContainsAny(part[:1], "/#?"))
+	})
+}
+
+// asLine returns a message as stdio frames it, and may change doc. Bytes that are
+// not UTF-8 become U+FFFD: at one of them, some hosts and servers end the whole
+// session, and with it every other call.
+func asLine(doc []byte) []byte {
+	if rawjson.OneLine(doc); !utf8.Valid(doc) {
+		doc = bytes.ToValidUTF8(doc, []byte("\uFFFD"))
+	}
+	return append(doc, '\n')
 }
 
 // encodeHeader returns text as the value of Mcp-Name or an Mcp-Param header.

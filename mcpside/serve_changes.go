@@ -73,7 +73,7 @@ func (filter changeFilter) tell(change task.Change, notify hostNotifier) error {
 	if err == nil && change.Resources && filter.resources {
 		err = notify(notifyResourcesChanged, nil)
 	}
-	if err == nil && slices.Contains(filter.uris, change.Resource) {
+	if err == nil && concernsAny(change.Resource, filter.uris) {
 		err = notify(notifyResourceUpdated, rawjson.Set(nil, "uri", rawjson.Quote(change.Resource)))
 	}
 	return err

@@ -176,3 +176,24 @@ func TestServedMirrorReportsResourceUpdates(t *testing.T) {
 		})
 	})
 }
+
+func TestServedMirrorReportsUpdatesOfAPartOfAResource(t *testing.T) {
+	server := &scriptedServer{script: dialScript{
+		"server/discover": func(r *scriptedRequest) {
+			r.result(`{"supportedVersions":["2026-07-28"],"capabilities":{"resources":{"subscribe":true}}}`)
+		},
+		"subscriptions/listen": func(r *scriptedRequest) {
+			r.stream(`data: {"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{}}` + "\n\n")
+			for _, uri := range []string{"file:///notes-old", "file:///notes/a.md"} {
+				r.stream(`data: {"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"` + uri + `"}}` + "\n\n")
+			}
+			<-r.http.Context().Done()
+		},
+	}}
+	client := mcpside.NewClient(dialHandler(t, server))
+	t.Cleanup(func() { client.Close() })
+	stream := serveUpstream(t, task.KindServer, client, mcpside.ServerOptions{}).
+		post(t, "subscriptions/listen", `{"notifications":{"resourceSubscriptions":["file:///notes"]}}`, withForms)
+	stream.next().has("method", "acknowledged")
+	stream.next().has("params.uri", "file:///notes/a.md")
+}

@@ -167,10 +167,10 @@ func (h *stdioHost) refuseUnreadable(doc []byte, failure *jsonrpc.Error) {
 }
 
 func (h *stdioHost) send(doc []byte) error {
-	rawjson.OneLine(doc)
+	line := asLine(doc)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	_, err := h.out.Write(append(doc, '\n'))
+	_, err := h.out.Write(line)
 	if err != nil {
 		h.broken(fmt.Errorf("%w: %w", errHostOutput, err))
 	}

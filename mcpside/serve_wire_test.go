@@ -265,3 +265,15 @@ func TestServedStdioRefusesACallPastALimitByItsID(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldStdioHostGetsOnlyUTF8(t *testing.T) {
+	input := `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}` + "\n" +
+		`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"echo","arguments":{"message":"caf` + "\xe9" + `"}}}`
+	var output strings.Builder
+	if err := serveDesk(t, mcpside.ServerOptions{}).server.ServeStdio(t.Context(), "desk", strings.NewReader(input), &output); err != nil {
+		t.Fatal(err)
+	}
+	if got := output.String(); !strings.Contains(got, "caf\uFFFD") {
+		t.Errorf("got %q", got)
+	}
+}
