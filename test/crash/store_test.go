@@ -17,13 +17,13 @@ var smallDisk = flag.String("small-disk", "", "a directory on a file system of a
 // A station is a bridge on the far ends, with a data directory that outlasts it.
 type station struct {
 	*testkit.Process
-	t    *testing.T
+	t    testing.TB
 	ends *load.Ends
 	args []string
 }
 
 // newStation takes more lines for the config, and more flags.
-func newStation(t *testing.T, config string, flags ...string) *station {
+func newStation(t testing.TB, config string, flags ...string) *station {
 	s := &station{t: t, ends: load.StartEnds(t)}
 	s.args = append([]string{"--config", load.File(t, s.ends.Config+config), "--data-dir", t.TempDir()}, flags...)
 	s.Process = testkit.Serve(t, s.args...)
