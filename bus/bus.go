@@ -100,7 +100,7 @@ func (b *Bus) open(ctx context.Context) (err error) {
 	if err = b.link.listen(); err != nil {
 		return err
 	}
-	for _, start := range []func(context.Context) error{b.store.tail, b.members.join, b.pushes.watch} {
+	for _, start := range []func(context.Context) error{b.store.tail, b.members.join, b.pushes.watch, b.watchSpent} {
 		if err = start(ctx); err != nil {
 			return fmt.Errorf("joining the bus: %w", err)
 		}

@@ -89,15 +89,18 @@ func (x *index) claimOf(key claimKey) (claim, bool) {
 	return held, found && !x.lapsed(held.at)
 }
 
-// takeClaim reports false if there is an earlier one.
-func (x *index) takeClaim(key claimKey, mine claim) bool {
+// takeClaim fails if there is an earlier one.
+func (x *index) takeClaim(key claimKey, mine claim) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if held, found := x.claims[key]; found && !x.lapsed(held.at) {
-		return false
+		return errClaimed
+	}
+	if x.spent.has(key) {
+		return errSpent
 	}
 	x.claims[key] = mine
-	return true
+	return nil
 }
 
 func (x *index) releaseClaim(key claimKey, at int64) {
@@ -148,8 +151,8 @@ func (*claimedElsewhere) Error() string { return errClaimed.Error() }
 func (r *run) stake(key claimKey) error {
 	b, h := r.bus, &r.log.head
 	mine := claim{h.ID, b.self, time.Now().UnixNano()}
-	if !b.index.takeClaim(key, mine) {
-		return errClaimed
+	if err := b.index.takeClaim(key, mine); err != nil {
+		return err
 	}
 	// A later turn needs no more: its claim is synced with the change to working.
 	if !r.log.kept() && isDestructive(r.worker.health.Load().card, r.log.call.Skill) {
@@ -249,6 +252,7 @@ func (b *Bus) joinStored(rep *reply, q *request, held claim) {
 		l.setStatus(task.FailedStatus(outcomeUnknown(q.Upstream)), nil)
 		if err := l.commit(ctx, b.store); err != nil && !errors.Is(err, errFenced) {
 			rep.fail(err)
+			return
 		}
 		rep.stored(id)
 	}

@@ -28,6 +28,7 @@ type index struct {
 	contexts   map[uint64]*entry // the latest added of each, which leads to the rest
 	unfinished map[uuid.UUID]*head
 	claims     map[claimKey]claim
+	spent      spentClaims
 
 	waitingFor      map[string]int // by upstream
 	waitingOf       map[string]int // by caller
@@ -107,6 +108,7 @@ func newIndex(resendWindow time.Duration, onChange func(uuid.UUID, *head)) *inde
 		resendWindow: resendWindow, onChange: onChange, loaded: make(chan struct{}),
 		entries: map[uuid.UUID]*entry{}, shelves: map[shelfKey]*shelf{}, contexts: map[uint64]*entry{},
 		unfinished: map[uuid.UUID]*head{}, claims: map[claimKey]claim{},
+		spent:      spentClaims{window: resendWindow, eras: map[int64]map[spentKey]uint8{}},
 		waitingFor: map[string]int{}, waitingOf: map[string]int{},
 		followers: map[uuid.UUID]map[signal]struct{}{}, observers: map[chan place]struct{}{},
 	}
@@ -242,8 +244,9 @@ func (s *shelf) search(p position) int {
 // drop forgets a finished task. Taking it off its shelf is left to the caller.
 func (x *index) drop(e *entry) {
 	delete(x.entries, e.id)
-	if x.claims[e.claim].task == e.id {
+	if held := x.claims[e.claim]; held.task == e.id {
 		delete(x.claims, e.claim)
+		x.spent.add(e.claim, held.at)
 	}
 	x.keptBytes -= e.bytes
 	if e.older != nil {

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -19,7 +20,7 @@ func (b *Bus) evictAlways() {
 	}
 	for claimsPruned := time.Now(); ; {
 		_ = b.store.checkDisk() // This lifts the refusal of new tasks once there is room.
-		if err := b.evict(ctx); err != nil && ctx.Err() == nil {
+		if err := errors.Join(b.evict(ctx), b.storeSpent(ctx)); err != nil && ctx.Err() == nil {
 			b.logger.Warn("could not remove old tasks; trying again", "error", err)
 		}
 		if time.Since(claimsPruned) > b.options.Timers.ResendWindow/4 {

@@ -41,7 +41,7 @@ type store struct {
 	recent *stream // written behind: the journal
 
 	leases jetstream.KeyValue // who is on the bus, and for which upstreams
-	claims jetstream.KeyValue // of calls to destructive tools
+	claims jetstream.KeyValue // of calls to destructive tools, and spent ones
 	state  jetstream.KeyValue // the secret, and push configs
 
 	groups  grouper
