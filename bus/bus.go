@@ -8,6 +8,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,15 +58,15 @@ type Bus struct {
 
 var _ task.Hub = (*Bus)(nil)
 
-var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 // Open joins the bus. The context bounds only the opening.
 func Open(ctx context.Context, options Options) (*Bus, error) {
 	options = options.withDefaults()
 	if !validPrefix.MatchString(options.Prefix) {
-		return nil, fmt.Errorf("NATS prefix %q: use letters, digits, - and _, with dots between words", options.Prefix)
+		return nil, fmt.Errorf("NATS prefix %q: use letters, digits, - and _", options.Prefix)
 	}
-	if options.StoreSize < minStoreSize {
+	if options.StoreSize != 0 && options.StoreSize < minStoreSize {
 		return nil, fmt.Errorf("a task store of %d bytes is too small; give it 1 MiB or more", options.StoreSize)
 	}
 	b := &Bus{
@@ -92,7 +93,7 @@ func (b *Bus) open(ctx context.Context) (err error) {
 	b.index = newIndex(b.options.Timers.ResendWindow, b.taskChanged)
 	if b.store, err = openStore(ctx, b); err != nil {
 		return fmt.Errorf("NATS JetStream, which must be enabled with room for %d bytes on %d servers: %w",
-			b.options.StoreSize, b.options.Replicas, err)
+			cmp.Or(b.options.StoreSize, defaultStoreSize), max(b.options.Replicas, 1), err)
 	}
 	b.journal = newJournal(b)
 	b.members = newMembers(b)
@@ -132,7 +133,7 @@ func (b *Bus) connect(ctx context.Context) (err error) {
 		}
 		options = append(options, nats.InProcessServer(b.embedded.server), nats.FlusherTimeout(0))
 	} else {
-		options = append(options, nats.Token(o.Token), nats.PingInterval(o.Timers.tick()), nats.MaxPingsOutstanding(3))
+		options = append(options, nats.PingInterval(o.Timers.tick()), nats.MaxPingsOutstanding(3))
 		if o.CredentialsFile != "" {
 			options = append(options, nats.UserCredentials(o.CredentialsFile))
 		}

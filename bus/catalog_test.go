@@ -144,13 +144,13 @@ func TestOneNameForTwoUpstreamsIsRefused(t *testing.T) {
 func TestOpenSaysWhatIsWrongWithoutTheSecret(t *testing.T) {
 	t.Parallel()
 	address := startNATS(t, server.Options{Authorization: "right"}).Addr().String()
-	open(t, bus.Options{URL: address, Token: "right"})
+	open(t, bus.Options{URL: "nats://right@" + address})
 	for want, options := range map[string]bus.Options{
 		"Authorization Violation": {URL: "nats://hunter2@" + address},
 		"URL is not valid":        {URL: "nats://user:hunter2%zz@" + address},
 		"no servers available":    {URL: fmt.Sprint("nats://hunter2@127.0.0.1:", freePort(t)), Timers: bus.Timers{Connect: time.Millisecond}},
 		"NATS prefix":             {URL: address, Prefix: "a.>"},
-		"replicas":                {URL: address, Token: "right", Replicas: 3, Prefix: "three"},
+		"replicas":                {URL: "nats://right@" + address, Replicas: 3, Prefix: "three"},
 		"data directory":          {},
 	} {
 		if _, err := bus.Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

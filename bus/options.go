@@ -20,11 +20,11 @@ type Options struct {
 	// and password, or a token. Empty embeds a server, with no TCP port.
 	URL             string
 	CredentialsFile string // a .creds file
-	Token           string
 	TLS             *tls.Config
-	Replicas        int    // of each stream; 1
 	Prefix          string // of every subject and stream; "bridge"
 
+	// These hold for the whole bus. On a shared one, zero leaves each as it is.
+	Replicas  int           // of each stream; 1
 	Retention time.Duration // of a finished task; 24 h
 	StoreSize int64         // in bytes; 1 GiB
 
@@ -69,10 +69,7 @@ const ticksPerLease = 5
 func (t Timers) tick() time.Duration { return t.Lease / ticksPerLease }
 
 func (o Options) withDefaults() Options {
-	o.Replicas = cmp.Or(o.Replicas, 1)
 	o.Prefix = cmp.Or(o.Prefix, "bridge")
-	o.Retention = cmp.Or(o.Retention, 24*time.Hour)
-	o.StoreSize = cmp.Or(o.StoreSize, 1<<30)
 	o.WorkDeadline = cmp.Or(o.WorkDeadline, time.Hour)
 	o.AnswerDeadline = cmp.Or(o.AnswerDeadline, 24*time.Hour)
 	o.MaxCalls = cmp.Or(o.MaxCalls, 16_384)

@@ -130,7 +130,7 @@ func (w *webhooks) owed(seq uint64) bool {
 // remove purges the key from the bucket's stream, since a delete would leave a marker for good.
 func (p *pushes) remove(ctx context.Context, id uuid.UUID) error {
 	if s := p.bus.store; p.bus.members.leads() {
-		bucket, err := s.js.Stream(ctx, "KV_"+s.state.Bucket())
+		bucket, err := s.js.Stream(ctx, streamOfBucket(s.state.Bucket()))
 		if err == nil {
 			err = bucket.Purge(ctx, jetstream.WithPurgeSubject("$KV."+s.state.Bucket()+"."+pushKeys+id.String()))
 		}

@@ -35,12 +35,13 @@ func (b *Bus) evictAlways() {
 
 func (b *Bus) evict(ctx context.Context) error {
 	s := b.store
-	journal, err := s.stateOf(ctx, s.recent)
+	journal, err := s.infoOf(ctx, s.recent)
 	if err != nil {
 		return err
 	}
-	b.index.dropJournalledBefore(journal.FirstSeq)
-	logs, floor := b.index.dropKept(time.Now().Add(-b.options.Retention).UnixNano(), b.options.StoreSize/2)
+	s.room.Store(journal.Config.MaxBytes)
+	b.index.dropJournalledBefore(journal.State.FirstSeq)
+	logs, floor := b.index.dropKept(time.Now().Add(-journal.Config.MaxAge).UnixNano(), journal.Config.MaxBytes)
 	if len(logs) == 0 || !b.members.leads() {
 		return nil
 	}

@@ -131,7 +131,7 @@ func (b *Bus) admit(s scope, maxWaiting int, stored bool) error {
 	case forUpstream >= maxWaiting:
 		return overloaded(retryAfter, "%d tasks of %s %q wait for an answer, which is its limit; try again later", forUpstream, s.kind, s.upstream)
 	case !stored:
-	case unfinished >= o.StoreSize/2:
+	case unfinished >= b.store.room.Load():
 		return overloaded(retryAfter, "the task store is full of unfinished tasks; finish or cancel some, or raise its size")
 	case b.store.diskFull.Load():
 		return errDiskFull

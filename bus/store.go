@@ -2,18 +2,14 @@ package bus
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"mcp-a2a-bridge/task"
@@ -29,7 +25,6 @@ const (
 	storePatience = 20 * time.Second
 	// parallelWrites is how many tasks a sweep or a drain deals with at once.
 	parallelWrites = 16
-	minStoreSize   = 1 << 20
 )
 
 // A store is the bus's streams and buckets.
@@ -48,6 +43,7 @@ type store struct {
 	loading *semaphore.Weighted // the bytes of large tasks being read
 
 	secret []byte
+	room   atomic.Int64 // the bytes that each of the two streams may hold
 	// diskFull is set while the embedded server's disk is nearly so.
 	diskFull atomic.Bool
 }
@@ -62,81 +58,6 @@ type stream struct {
 	subjects string // the start of each
 	read     progress
 	awaited  signal // somebody waits for read to advance
-}
-
-func openStore(ctx context.Context, b *Bus) (*store, error) {
-	js, err := jetstream.New(b.conn)
-	if err != nil {
-		return nil, err
-	}
-	o, s := &b.options, &store{bus: b, js: js, loading: semaphore.NewWeighted(loadingBytes)}
-	name := strings.ReplaceAll(o.Prefix, ".", "_") + "_"
-	s.tasks = &stream{name: name + "tasks", subjects: o.Prefix + ".task.", awaited: newSignal()}
-	s.recent = &stream{name: name + "recent", subjects: o.Prefix + ".recent.", awaited: newSignal()}
-
-	recent := jetstream.StreamConfig{MaxAge: o.Retention, MaxBytes: o.StoreSize / 2}
-	leases := jetstream.KeyValueConfig{Bucket: name + "leases", TTL: o.Timers.Lease}
-	if !b.shared() {
-		recent.PersistMode = jetstream.AsyncPersistMode
-		// Whoever had the directory before is dead, and so are its leases.
-		leases.Storage, leases.TTL = jetstream.MemoryStorage, 0
-	}
-	var group errgroup.Group
-	group.Go(func() error {
-		return s.openStream(ctx, s.tasks, jetstream.StreamConfig{AllowAtomicPublish: !b.shared()})
-	})
-	group.Go(func() error { return s.openStream(ctx, s.recent, recent) })
-	for bucket, config := range map[*jetstream.KeyValue]jetstream.KeyValueConfig{
-		&s.leases: leases,
-		&s.claims: {Bucket: name + "claims", TTL: o.Timers.ResendWindow},
-		&s.state:  {Bucket: name + "state"},
-	} {
-		config.Replicas = o.Replicas
-		group.Go(func() (err error) {
-			*bucket, err = persist(ctx, func(ctx context.Context) (jetstream.KeyValue, error) {
-				return js.CreateOrUpdateKeyValue(ctx, config)
-			})
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	s.secret, err = persist(ctx, s.agreeOnSecret)
-	return s, err
-}
-
-func (s *store) openStream(ctx context.Context, into *stream, config jetstream.StreamConfig) (err error) {
-	config.Name, config.Subjects = into.name, []string{into.subjects + ">"}
-	config.Replicas, config.AllowDirect = s.bus.options.Replicas, true
-	config.Metadata = map[string]string{formatKey: fmt.Sprint(storeFormat)}
-	into.Stream, err = persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
-		if found, err := s.js.Stream(ctx, into.name); err == nil {
-			if format := found.CachedInfo().Config.Metadata[formatKey]; format != config.Metadata[formatKey] {
-				return nil, backoff.Permanent(formatError(format))
-			}
-		}
-		return s.js.CreateOrUpdateStream(ctx, config)
-	})
-	return err
-}
-
-func formatError(format string) error {
-	return task.Errorf(task.Internal, "the task store has format %q, and this bridge reads format %d: upgrade it, or give it another data directory or NATS prefix",
-		format, storeFormat)
-}
-
-func (s *store) agreeOnSecret(ctx context.Context) ([]byte, error) {
-	const key = "secret"
-	if entry, err := s.state.Get(ctx, key); err == nil {
-		return entry.Value(), nil
-	}
-	secret := []byte(rand.Text() + rand.Text())
-	_, err := s.state.Create(ctx, key, secret)
-	if isConflict(err) {
-		err = errors.New("another bridge is making the secret")
-	}
-	return secret, err
 }
 
 // persist tries a request to JetStream until it is answered, or refused for good.
@@ -158,7 +79,8 @@ func isFinal(err error) bool {
 	// What a cluster says while it starts, elects a leader, or is busy.
 	const noPeers, noLeader, queueFull, writeInFlight = 10005, 10008, 10158, 10164
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return !slices.Contains([]jetstream.ErrorCode{noPeers, noLeader, queueFull, writeInFlight}, refusal.ErrorCode)
+		const madeMeanwhile = jetstream.JSErrCodeStreamNameInUse // by a bridge that started at the same time
+		return !slices.Contains([]jetstream.ErrorCode{noPeers, noLeader, queueFull, writeInFlight, madeMeanwhile}, refusal.ErrorCode)
 	}
 	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload)
 }
@@ -192,7 +114,7 @@ func (s *store) publish(ctx context.Context, message *nats.Msg) (uint64, error) 
 // writePieces stores a body of any size, and returns where its pieces are.
 func (s *store) writePieces(ctx context.Context, subject string, body []byte) ([]uint64, error) {
 	var pieces []uint64
-	for piece := range slices.Chunk(body, int(min(int64(s.bus.link.piece), s.bus.options.StoreSize/8))) {
+	for piece := range slices.Chunk(body, int(min(int64(s.bus.link.piece), s.room.Load()/4))) {
 		seq, err := s.publish(ctx, &nats.Msg{Subject: subject, Data: piece})
 		if err != nil {
 			return nil, err
@@ -231,21 +153,21 @@ func (s *store) read(ctx context.Context, from *stream, seq uint64) (*jetstream.
 			return message, err
 		}
 		// The replica that answered may be behind.
-		if misses++; s.bus.options.Replicas > 1 && misses < 8 {
+		if misses++; s.bus.conn.ConnectedClusterName() != "" && misses < 8 {
 			return nil, errEvicted
 		}
 		return nil, backoff.Permanent(errEvicted)
 	})
 }
 
-// stateOf asks a stream's leader. It takes a handle of its own, because Info
+// infoOf asks a stream's leader. It takes a handle of its own, because Info
 // changes the one that it is called on.
-func (s *store) stateOf(ctx context.Context, of *stream) (jetstream.StreamState, error) {
-	return persist(ctx, func(ctx context.Context) (jetstream.StreamState, error) {
+func (s *store) infoOf(ctx context.Context, of *stream) (*jetstream.StreamInfo, error) {
+	return persist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
 		found, err := s.js.Stream(ctx, of.name)
 		if err != nil {
-			return jetstream.StreamState{}, err
+			return nil, err
 		}
-		return found.CachedInfo().State, nil
+		return found.CachedInfo(), nil
 	})
 }

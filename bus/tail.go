@@ -180,11 +180,11 @@ func (b *Bus) catchUp(ctx context.Context) error {
 	if err := b.index.awaitLoaded(ctx, b.life); err != nil || !b.shared() {
 		return err
 	}
-	state, err := b.store.stateOf(ctx, b.store.tasks)
-	if err != nil || state.Msgs == 0 {
+	info, err := b.store.infoOf(ctx, b.store.tasks)
+	if err != nil || info.State.Msgs == 0 {
 		return storeError(err)
 	}
-	return b.awaitRead(ctx, b.store.tasks, state.LastSeq)
+	return b.awaitRead(ctx, b.store.tasks, info.State.LastSeq)
 }
 
 func (b *Bus) awaitRead(ctx context.Context, from *stream, seq uint64) error {

@@ -120,8 +120,8 @@ func (a *App) mcpOptions(cfg *config.Config) mcpside.ServerOptions {
 
 func busOptions(cfg *config.Config) (options bus.Options, err error) {
 	options = bus.Options{
-		URL: cfg.NATS, CredentialsFile: cfg.NATSCredentials, Replicas: cfg.NATSReplicas, Prefix: cfg.NATSPrefix,
-		Retention: cfg.Retention, StoreSize: int64(cfg.StoreSize), WorkDeadline: cfg.WorkDeadline, AnswerDeadline: cfg.AnswerDeadline,
+		URL: cfg.NATS, CredentialsFile: cfg.NATSCredentials, Replicas: cfg.Store.Replicas, Prefix: cfg.NATSPrefix,
+		Retention: cfg.Store.Retention, StoreSize: int64(cfg.Store.Size), WorkDeadline: cfg.WorkDeadline, AnswerDeadline: cfg.AnswerDeadline,
 	}
 	if files := (outbound.TLS{CAFile: cfg.NATSCA, CertFile: cfg.NATSCert, KeyFile: cfg.NATSKey}); files != (outbound.TLS{}) {
 		if options.TLS, err = files.Config(); err != nil {

@@ -36,8 +36,19 @@ type Config struct {
 	// Warnings say what was skipped, renamed or guessed.
 	Warnings []string
 
+	// Store has those of the store's settings that were given, and zero for the
+	// rest. A bridge leaves those as the cluster that it joins has them.
+	Store Store
+
 	secrets []string
 	files   snapshot
+}
+
+// Store is what all the bridges of a cluster share.
+type Store struct {
+	Replicas  int
+	Retention time.Duration
+	Size      Size
 }
 
 // Settings can each be given as a flag, a variable or a key: publicUrl is also

@@ -77,6 +77,15 @@ func (l *loader) checkSettings(c *Config, root *node) {
 	}
 
 	top.checkNATS(c)
+	if root.get("natsReplicas") != nil {
+		c.Store.Replicas = c.NATSReplicas
+	}
+	if root.get("retention") != nil {
+		c.Store.Retention = c.Retention
+	}
+	if root.get("storeSize") != nil {
+		c.Store.Size = c.StoreSize
+	}
 	limits := &c.Limits
 	limits.Burst = cmp.Or(limits.Burst, int(math.Ceil(limits.Rate)))
 	if root.get("limits").get("bufferedBytes") == nil {

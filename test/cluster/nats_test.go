@@ -72,16 +72,22 @@ func (c cluster) bridge(t *testing.T, args ...string) *testkit.Process {
 	return testkit.Serve(t, append([]string{"--nats", c.urls(), "--nats-replicas", "3"}, args...)...)
 }
 
-// leaderOf waits until each of a stream's replicas is current, and returns its leader.
-func (c cluster) leaderOf(t *testing.T, stream string) *node {
+func (c cluster) jetStream(t *testing.T) jetstream.JetStream {
 	t.Helper()
 	conn, err := nats.Connect(c.urls())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close()
+	t.Cleanup(conn.Close)
 	js, _ := jetstream.New(conn) // It fails only for options.
-	leader := -1
+	return js
+}
+
+// leaderOf waits until each of a stream's replicas is current, and returns its leader.
+func (c cluster) leaderOf(t *testing.T, stream string) *node {
+	t.Helper()
+	js, leader := c.jetStream(t), -1
+	defer js.Conn().Close()
 	testkit.Eventually(t, stream+" to have three current replicas", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"mcp-a2a-bridge/internal/testkit"
 	"mcp-a2a-bridge/internal/testkit/scenario"
@@ -25,6 +26,21 @@ func TestAnyReplicaServesAnyTask(t *testing.T) {
 		t.Run(name+"/answer", r.answer)
 		t.Run(name+"/requestState", r.requestState)
 		t.Run(name+"/large", r.large)
+	}
+}
+
+func TestBridgeChangesOnlyTheStoreSettingsThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t)
+	nodes.bridge(t, "--retention", "168h", "--store-size", "64MiB")
+	testkit.Serve(t, "--nats", nodes.urls())
+	testkit.Serve(t, "--nats", nodes.urls(), "--store-size", "32MiB")
+	js := nodes.jetStream(t)
+	for _, name := range []string{"bridge_tasks", "bridge_recent", "KV_bridge_leases", "KV_bridge_claims", "KV_bridge_state"} {
+		config := must(js.Stream(t.Context(), name)).CachedInfo().Config
+		if config.Replicas != 3 || name == "bridge_recent" && (config.MaxAge != 168*time.Hour || config.MaxBytes != 16<<20) {
+			t.Errorf("%s has %d replicas, and keeps %d bytes for %s", name, config.Replicas, config.MaxBytes, config.MaxAge)
+		}
 	}
 }
 
