@@ -109,12 +109,15 @@ const scenarios = {
   },
 };
 
-const clients = [["1.3.0", v10, "JSONRPC"], ["1.3.0", v10, "HTTP+JSON"], ["1.3.0", v10, "GRPC"], ["0.3.14", v03, "JSONRPC"]];
-for (const [version, sdk, binding] of clients) {
-  for (const agent of names) {
-    describe(`${version} on ${binding} to ${agent}`, { concurrency: true, timeout: 90_000 }, async () => {
-      const client = await sdk.connect(`${bridge}/a2a/${agent}/.well-known/agent-card.json`, binding);
-      for (const [name, run] of Object.entries(scenarios)) it(name, (test) => run(client, agent, test));
-    });
-  }
+function describePair(version, sdk, binding, agent) {
+  describe(`${version} on ${binding} to ${agent}`, { concurrency: true, timeout: 90_000 }, async () => {
+    const client = await sdk.connect(`${bridge}/a2a/${agent}/.well-known/agent-card.json`, binding);
+    for (const [name, run] of Object.entries(scenarios)) it(name, (test) => run(client, agent, test));
+  });
+}
+
+for (const agent of names) {
+  for (const binding of ["JSONRPC", "HTTP+JSON", "GRPC"]) describePair("1.3.0", v10, binding, agent);
+  describePair("0.3.14", v03, "JSONRPC", agent);
+  describePair("1.3.0", v10, "JSONRPC", `${agent}-polled`);
 }
