@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"mcp-a2a-bridge/task"
 )
@@ -28,7 +29,7 @@ func openStore(ctx context.Context, b *Bus) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, s := &b.options, &store{bus: b, js: js}
+	o, s := &b.options, &store{bus: b, js: js, loading: semaphore.NewWeighted(loadingBytes)}
 	name := o.Prefix + "_"
 	s.tasks = &stream{name: name + "tasks", subjects: o.Prefix + ".task.", awaited: newSignal()}
 	s.recent = &stream{name: name + "recent", subjects: o.Prefix + ".recent.", awaited: newSignal()}
