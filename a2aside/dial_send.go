@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/budget"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -131,7 +132,7 @@ func (t *turn) open(ctx context.Context, call *wireCall) opening {
 		return opening{err: ctx.Err()}
 	}
 	client, from, nameless := t.client, *t.call, t.mark.TaskID == ""
-	callCtx, hangUp := context.WithCancel(client.life)
+	callCtx, hangUp := context.WithCancel(budget.Carry(client.life, ctx))
 	result := make(chan opening)
 	started := client.background.Start(func() {
 		opened := opening{hangUp: hangUp}

@@ -115,7 +115,7 @@ func (c *Client) sessionFor(key sessionKey) (*session, error) {
 	s := c.sessions[key]
 	if s == nil || s.over() {
 		if key != (sessionKey{}) && !c.makeRoom() {
-			refusal := c.errorf(task.Overloaded, "it has %d callers with a session of their own, which is the limit", c.options.MaxSessions)
+			refusal := c.errorf(task.Overloaded, "it has %d callers with a session of their own, which is the limit (limits.sessionsPerUpstream)", c.options.MaxSessions)
 			refusal.RetryAfter = time.Minute
 			return nil, refusal
 		}

@@ -6,9 +6,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
+
+// maxCapabilityBytes bounds what a session keeps of its initialize.
+const maxCapabilityBytes = 16 << 10
 
 const agentInstructions = "These tools hand work to remote agents. To continue a conversation, pass the context_id from an earlier result. " +
 	"A slow call returns a task_id instead of its answer: call bridge_wait with it, and do not repeat the call."
@@ -41,6 +45,9 @@ func (q *hostRequest) initialize(ctx context.Context, w *rawjson.Writer) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
+	if len(capabilities) > maxCapabilityBytes {
+		return jsonrpc.Errorf(jsonrpc.InvalidParams, `"capabilities" may be %d bytes at most`, maxCapabilityBytes)
+	}
 	if !isSessionRevision(revision) {
 		revision = revision20251125
 	}
@@ -48,7 +55,7 @@ func (q *hostRequest) initialize(ctx context.Context, w *rawjson.Writer) error {
 	if err != nil {
 		return err
 	}
-	q.session.begin(revision, withTasks(capabilities, false))
+	q.session.begin(revision, withTasks(capabilities.Clone(), false)) // A slice would keep the whole request.
 	w.Key("protocolVersion").Str(revision)
 	w.Member("capabilities", self.Capabilities)
 	w.Member("serverInfo", self.Info)

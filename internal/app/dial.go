@@ -115,7 +115,7 @@ func (d *Dialer) Dial(cfg *config.Config, upstream *config.Upstream) (*Dialled, 
 func (d *Dialer) underRules(c *connection, upstream *config.Upstream) *Dialled {
 	c.users.Add(1)
 	return &Dialled{connection: c, Upstream: policy.NewUpstream(c.agent, upstreamRules(upstream), policy.UpstreamOptions{
-		Name: upstream.Name, Redactor: &d.redactor, Audit: d.audit, Telemetry: d.telemetry,
+		Name: upstream.Name, Kind: upstream.Kind, Redactor: &d.redactor, Audit: d.audit, Telemetry: d.telemetry,
 	})}
 }
 
@@ -160,7 +160,7 @@ func (d *Dialer) serverOptions(cfg *config.Config, server *config.Upstream, link
 	options := mcpside.ClientOptions{
 		Name: server.Name, Command: server.Command, Args: server.Args, Env: server.Env, Dir: server.Cwd,
 		Isolate: server.Isolate == "caller", MaxReplyBytes: int64(cfg.Limits.ReplySize), MaxDepth: cfg.Limits.Depth,
-		Version: d.options.Version, Log: d.Logger,
+		MaxSessions: cfg.Limits.SessionsPerUpstream, Version: d.options.Version, Log: d.Logger,
 	}
 	if link != nil {
 		options.URL, options.Transport, options.HTTP = server.URL, server.Type, countedClient(link.Client)

@@ -174,6 +174,23 @@ func (c *countedAgent) Query(ctx context.Context, query *task.Query) (jsontext.V
 	return c.Agent.Query(ctx, query)
 }
 
+// Watch counts the resources' names, which a session keeps after its request.
+func (c *countedAgent) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq2[task.Change, error] {
+	return func(yield func(task.Change, error) bool) {
+		size := 0
+		for _, uri := range watch.Resources {
+			size += len(uri)
+		}
+		done, err := c.budget.Run(watch.Caller.Name, int64(size))
+		if err != nil {
+			yield(task.Change{}, err)
+			return
+		}
+		defer done()
+		c.Agent.Watch(ctx, watch)(yield)
+	}
+}
+
 // countedClient returns a client whose responses wait for room in the budget.
 func countedClient(client *http.Client) *http.Client {
 	counted := *client

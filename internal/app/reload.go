@@ -105,7 +105,10 @@ func (a *App) dialChanged(old *liveSettings, cfg *config.Config) ([]*worker, err
 // upstreamLimits returns the limits that a worker takes when it starts.
 func upstreamLimits(cfg *config.Config) config.Limits {
 	all := cfg.Limits
-	return config.Limits{ReplySize: all.ReplySize, Depth: all.Depth, CallsPerUpstream: all.CallsPerUpstream, WaitingPerUpstream: all.WaitingPerUpstream}
+	return config.Limits{
+		ReplySize: all.ReplySize, Depth: all.Depth,
+		CallsPerUpstream: all.CallsPerUpstream, WaitingPerUpstream: all.WaitingPerUpstream, SessionsPerUpstream: all.SessionsPerUpstream,
+	}
 }
 
 func (a *App) replaceWorkers(cfg *config.Config, fresh []*worker) error {

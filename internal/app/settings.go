@@ -49,6 +49,7 @@ func callerRules(cfg *config.Config, caller config.Caller) policy.CallerRules {
 	return policy.CallerRules{
 		Allow: caller.Allow, Deny: caller.Deny, Calls: cmp.Or(caller.Calls, cfg.Limits.CallsPerCaller),
 		Rate: rate, Burst: cmp.Or(caller.Burst, cfg.Limits.Burst, int(math.Ceil(rate))),
+		Watches: 2 * cfg.Limits.SessionsPerCaller, // A session has two while it replaces one.
 	}
 }
 
@@ -113,7 +114,7 @@ func (a *App) a2aOptions(cfg *config.Config, webhooks *outbound.Webhooks) a2asid
 func (a *App) mcpOptions(cfg *config.Config) mcpside.ServerOptions {
 	return mcpside.ServerOptions{
 		Wait: cfg.Wait, InlineLimit: int(cfg.InlineLimit), Retention: cfg.Retention, Sealer: a.sealer, OnRefusal: a.front.Refused,
-		MaxRequestBytes: int64(cfg.Limits.RequestSize), MaxDepth: cfg.Limits.Depth,
+		MaxRequestBytes: int64(cfg.Limits.RequestSize), MaxDepth: cfg.Limits.Depth, MaxSessions: cfg.Limits.SessionsPerCaller,
 		Timing: sse.Timing{WriteTimeout: cfg.Limits.SlowClient}, Version: a.options.Version, Logger: a.Logger,
 	}
 }

@@ -119,13 +119,13 @@ func (k *keySource) verify(ctx context.Context, token string) ([]byte, error) {
 		return keys.VerifySignature(ctx, token)
 	}
 	// A RemoteKeySet never forgets a key by itself, so one request tries a new
-	// set. While the issuer is down, the old one serves for another lifetime.
+	// set. If that cannot be fetched now, the old one serves for another lifetime.
 	if !k.current.CompareAndSwap(keys, &keySet{keys.RemoteKeySet, keys.url, time.Now()}) {
 		return keys.VerifySignature(ctx, token)
 	}
 	fresh := k.newSet(keys.url)
 	payload, err := fresh.VerifySignature(context.WithoutCancel(ctx), token)
-	if errors.Is(err, errIssuerDown) {
+	if errors.Is(err, errIssuerDown) || errors.Is(err, errKeysFresh) {
 		return keys.VerifySignature(ctx, token)
 	}
 	k.current.Store(fresh)

@@ -91,20 +91,22 @@ type Size int64
 
 // Limits bound what callers and upstreams may ask of the bridge. Each is above zero.
 type Limits struct {
-	RequestSize        Size          `key:"requestSize" default:"16MiB" help:"The largest request."`
-	ReplySize          Size          `key:"replySize" default:"64MiB" help:"The largest reply from an upstream."`
-	Depth              int           `key:"depth" default:"256" help:"The deepest nesting of JSON."`
-	SchemaSize         Size          `key:"schemaSize" default:"1MiB" help:"The largest schema that arguments are checked against."`
-	ValidationTime     time.Duration `key:"validationTime" default:"1s" help:"The longest that checking one call's arguments may take."`
-	CallsPerCaller     int           `key:"callsPerCaller" default:"1024" help:"Calls in flight for one caller."`
-	CallsPerUpstream   int           `key:"callsPerUpstream" default:"2048" help:"Calls in flight to one upstream."`
-	WaitingPerCaller   int           `key:"waitingPerCaller" default:"20000" help:"Unfinished tasks of one caller."`
-	WaitingPerUpstream int           `key:"waitingPerUpstream" default:"50000" help:"Unfinished tasks of one upstream."`
-	Rate               float64       `key:"rate" default:"50000" help:"Calls a second for one caller."`
-	Burst              int           `key:"burst" help:"Calls that one caller may make at once above its rate. By default, a second's worth."`
-	BufferedBytes      Size          `key:"bufferedBytes" default:"128MiB" help:"The request bodies held in memory at once."`
-	Connections        int           `key:"connections" default:"16384" help:"Open connections from clients."`
-	SlowClient         time.Duration `key:"slowClient" default:"30s" help:"How long a client may stall while sending or reading."`
+	RequestSize         Size          `key:"requestSize" default:"16MiB" help:"The largest request."`
+	ReplySize           Size          `key:"replySize" default:"64MiB" help:"The largest reply from an upstream."`
+	Depth               int           `key:"depth" default:"256" help:"The deepest nesting of JSON."`
+	SchemaSize          Size          `key:"schemaSize" default:"1MiB" help:"The largest schema that arguments are checked against."`
+	ValidationTime      time.Duration `key:"validationTime" default:"1s" help:"The longest that checking one call's arguments may take."`
+	CallsPerCaller      int           `key:"callsPerCaller" default:"1024" help:"Calls in flight for one caller."`
+	CallsPerUpstream    int           `key:"callsPerUpstream" default:"2048" help:"Calls in flight to one upstream."`
+	WaitingPerCaller    int           `key:"waitingPerCaller" default:"20000" help:"Unfinished tasks of one caller."`
+	WaitingPerUpstream  int           `key:"waitingPerUpstream" default:"50000" help:"Unfinished tasks of one upstream."`
+	SessionsPerCaller   int           `key:"sessionsPerCaller" default:"4096" help:"MCP sessions of one caller. One more ends the one that has been idle longest."`
+	SessionsPerUpstream int           `key:"sessionsPerUpstream" default:"32" help:"Processes or sessions of one server that belong to single callers."`
+	Rate                float64       `key:"rate" default:"50000" help:"Calls a second for one caller."`
+	Burst               int           `key:"burst" help:"Calls that one caller may make at once above its rate. By default, a second's worth."`
+	BufferedBytes       Size          `key:"bufferedBytes" default:"128MiB" help:"The large requests and replies held in memory at once."`
+	Connections         int           `key:"connections" default:"16384" help:"Open connections from clients."`
+	SlowClient          time.Duration `key:"slowClient" default:"30s" help:"How long a client may stall while sending or reading."`
 }
 
 // A Caller is a client that may use the bridge, known by a token, a

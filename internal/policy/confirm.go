@@ -31,8 +31,9 @@ func (u *Upstream) Confirms(card *agentcard.Card, skillID string) bool {
 		// An agent picks for itself what a message without a skill runs.
 		return rule.Writes || u.confirm != nil
 	}
-	if skill.Query != "" {
-		return false // Hosts read these without a task, so they can only be denied.
+	if skill.Query != "" && u.options.Kind == task.KindServer {
+		// Hosts read these without a task, so they can only be denied. On an agent's card it is only a claim.
+		return false
 	}
 	hints := mapping.HintsOf(skill)
 	return (rule.Destructive || rule.Writes) && hints.Destructive ||

@@ -196,7 +196,7 @@ func (f *Front) Query(ctx context.Context, query *task.Query) (jsontext.Value, e
 func (f *Front) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq2[task.Change, error] {
 	return func(yield func(task.Change, error) bool) {
 		routed := *watch
-		op, err := f.begin("watch", &routed.Call)
+		op, err := f.begin(opWatch, &routed.Call)
 		defer op.end()
 		if err != nil {
 			yield(task.Change{}, op.fail(err))

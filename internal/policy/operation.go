@@ -11,12 +11,14 @@ import (
 	"mcp-a2a-bridge/task"
 )
 
+const opWatch telemetry.Op = "watch"
+
 // An operation is one use of the front, from its admission to its audit line.
 type operation struct {
 	front    *Front
 	rules    *compiledRules
 	permit   *permit
-	usage    *usage
+	counted  *int // by the meter
 	contexts contexts
 	measured telemetry.Call
 	started  bool
@@ -39,7 +41,7 @@ func (f *Front) begin(name telemetry.Op, call *task.Call) (*operation, error) {
 		name: name, routed: call, began: time.Now(),
 	}
 	var err error
-	op.usage, err = f.meter.admit(call.Caller.Name, &op.permit.rules, op.began)
+	op.counted, err = f.meter.admit(call.Caller.Name, &op.permit.rules, name == opWatch, op.began)
 	return op, err
 }
 
@@ -104,8 +106,8 @@ func (op *operation) relay(events iter.Seq2[task.Event, error], yield func(task.
 }
 
 func (op *operation) end() {
-	if op.usage != nil {
-		op.front.meter.release(op.usage)
+	if op.counted != nil {
+		op.front.meter.release(op.counted)
 	}
 	outcome := telemetry.OK
 	if op.failure != nil {
@@ -126,7 +128,7 @@ func (op *operation) end() {
 func (op *operation) audit(outcome string) {
 	level := slog.LevelInfo
 	switch op.name {
-	case "get", "list", "timeline", "get-push", "follow", "watch":
+	case "get", "list", "timeline", "get-push", "follow", opWatch:
 		if op.failure == nil {
 			level = slog.LevelDebug
 		}

@@ -8,6 +8,7 @@ import (
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
+	"mcp-a2a-bridge/mapping"
 	"mcp-a2a-bridge/task"
 )
 
@@ -33,7 +34,8 @@ func redacted[T any](u *Upstream, stream iter.Seq2[T, error], clean func(T) T) i
 }
 
 // redactCard changes a clone. An agent that takes a key in its URL may put it in
-// the addresses on its card.
+// the addresses on its card, and a server may quote its connection string.
+// Schemas are left alone: calls have to fit them.
 func (u *Upstream) redactCard(card *agentcard.Card) {
 	card.Interfaces = slices.Clone(card.Interfaces)
 	texts := []*string{&card.Description, &card.DocumentationURL, &card.IconURL}
@@ -43,29 +45,44 @@ func (u *Upstream) redactCard(card *agentcard.Card) {
 	for i := range card.Warnings {
 		texts = append(texts, &card.Warnings[i])
 	}
+	if card.Server != nil {
+		server := *card.Server
+		card.Server, texts = &server, append(texts, &server.Instructions)
+	}
+	for i := range card.Skills {
+		skill := &card.Skills[i]
+		if clean := u.options.Redactor.Redact(skill.Description); clean != skill.Description {
+			*skill = mapping.Described(*skill, clean)
+		}
+		skill.Examples = slices.Clone(skill.Examples)
+		for j := range skill.Examples {
+			texts = append(texts, &skill.Examples[j])
+		}
+	}
 	for _, text := range texts {
 		*text = u.options.Redactor.Redact(*text)
 	}
 }
 
 func (u *Upstream) redactEvent(e task.Event) task.Event {
-	if state := e.State(); state != task.Failed && state != task.Rejected && state != task.AuthRequired {
+	if state := e.State(); state != task.Failed && state != task.Rejected && state != task.Canceled && state != task.AuthRequired {
 		return e
 	}
 	if e.Status != nil {
 		update := *e.Status
-		update.Status.Message = u.redactMessage(update.Status.Message)
+		update.Status.Message, update.Metadata = u.redactMessage(update.Status.Message), u.redactJSON(update.Metadata)
 		e.Status = &update
 		return e
 	}
 	failed := *e.Task
-	failed.Status.Message = u.redactMessage(failed.Status.Message)
+	failed.Status.Message, failed.Metadata = u.redactMessage(failed.Status.Message), u.redactJSON(failed.Metadata)
 	failed.History, failed.Artifacts = slices.Clone(failed.History), slices.Clone(failed.Artifacts)
 	for i, message := range failed.History {
 		failed.History[i] = u.redactMessage(message)
 	}
 	for i := range failed.Artifacts {
-		failed.Artifacts[i].Parts = u.redactParts(failed.Artifacts[i].Parts)
+		artifact := &failed.Artifacts[i]
+		artifact.Parts, artifact.Metadata = u.redactParts(artifact.Parts), u.redactJSON(artifact.Metadata)
 	}
 	e.Task = &failed
 	return e
@@ -84,7 +101,7 @@ func (u *Upstream) redactParts(parts []task.Part) []task.Part {
 	parts = slices.Clone(parts)
 	for i := range parts {
 		part := &parts[i]
-		part.Data, part.Metadata = u.redactJSON(part.Data), u.redactJSON(part.Metadata)
+		part.Data, part.Metadata, part.URL = u.redactJSON(part.Data), u.redactJSON(part.Metadata), u.options.Redactor.Redact(part.URL)
 		if text := part.Text.String(); u.options.Redactor.Redact(text) != text {
 			part.Text = rawjson.Quote(u.options.Redactor.Redact(text))
 		}

@@ -33,6 +33,7 @@ type UpstreamRules struct {
 // UpstreamOptions are what an [Upstream] needs beside its rules.
 type UpstreamOptions struct {
 	Name string
+	Kind task.Kind
 	// Redactor takes secrets out of errors before they are stored or shown.
 	Redactor  *telemetry.Redactor
 	Audit     *slog.Logger
@@ -237,7 +238,7 @@ func (u *Upstream) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error
 		return nil, nil
 	}
 	canceled, err := u.inner.Cancel(ctx, ref)
-	return canceled, u.redact(err)
+	return u.redactEvent(task.Event{Task: canceled}).Task, u.redact(err)
 }
 
 // Query reads a resource, a prompt or a completion, unless the rules hide it.
