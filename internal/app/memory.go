@@ -30,7 +30,12 @@ func (a *App) limitBodies(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		limits, caller := &a.live.Load().config.Limits, task.CallerFrom(r.Context()).Name
 		w = &countedResponse{ResponseWriter: w, app: a, request: r, caller: caller}
-		if r.ContentLength >= 0 && r.ContentLength <= budget.Small || r.ContentLength > int64(limits.RequestSize) {
+		if r.ContentLength >= 0 && r.ContentLength <= budget.Small {
+			next.ServeHTTP(w, r)
+			return
+		}
+		defer discardUnread(w, r)
+		if r.ContentLength > int64(limits.RequestSize) {
 			next.ServeHTTP(w, r) // Each wire refuses one that is too large in its own way.
 			return
 		}
@@ -51,6 +56,15 @@ func (a *App) limitBodies(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, &counted)
 	})
+}
+
+// discardUnread reads on after a whole response, until the read deadline. Many
+// clients read only when they have sent everything, and closing on unread bytes
+// resets the connection, so they would never see why they were refused.
+func discardUnread(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 1 && w.Header().Get("Content-Length") != "" && http.NewResponseController(w).Flush() == nil {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}
 }
 
 // firstMessageSize reads the length that a gRPC request begins with, since gRPC

@@ -122,14 +122,19 @@ func TestAReplyThatNestsTooDeeplyIsRefused(t *testing.T) {
 	plain(t, bridge.URL(), mcpNew, "server").call("deep", "x").says(t, "256").omits(t, `{"a":`)
 }
 
-// startUpload begins a request that declares size bytes, and sends only the first.
-func startUpload(t *testing.T, base, token string, size int) net.Conn {
+func connect(t *testing.T, base string) net.Conn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(base, "http://"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(testkit.Patience))
+	return conn
+}
+
+// startUpload begins a request that declares size bytes, and sends only the first.
+func startUpload(t *testing.T, base, token string, size int) net.Conn {
+	conn := connect(t, base)
 	fmt.Fprintf(conn, "POST /a2a HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", token, size)
 	if line, _ := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, "100") {
 		t.Fatalf("the upload was met with %q", line)
@@ -152,6 +157,26 @@ callers: {alice: {token: token-of-alice}, bob: {token: token-of-bob}}`, testkit.
 		overloaded(t, d, d.as(tokenOf("alice")).call(scenario.Answer, large), "bufferedBytes")
 		d.as(tokenOf("alice")).call(scenario.Answer, "small").says(t, "answer to small")
 		d.as(tokenOf("bob")).call(scenario.Answer, large).says(t, "answer to xxx")
+	}
+}
+
+func TestAClientThatReadsOnlyAfterSendingIsToldWhyItWasRefused(t *testing.T) {
+	bridge := testkit.Start(t, "limits: {requestSize: 1MiB}\nagents: {agent: {"+testkit.StartAgent(t).Keys+"}}")
+	body := strings.Repeat(" ", 32<<20) // More than the sockets hold.
+	for _, path := range []string{"/mcp", "/a2a/agent", "/a2a/agent/message:send"} {
+		upload, _ := http.NewRequest(http.MethodPost, bridge.URL()+path, strings.NewReader(body))
+		upload.Header.Set("Content-Type", "application/json")
+		conn := connect(t, bridge.URL())
+		if err := upload.Write(conn); err != nil {
+			t.Fatalf("sending to %s: %v", path, err)
+		}
+		response, err := http.ReadResponse(bufio.NewReader(conn), upload)
+		if err != nil {
+			t.Fatalf("reading from %s: %v", path, err)
+		}
+		text, _ := io.ReadAll(response.Body)
+		response.Body.Close()
+		reply{Status: response.StatusCode, Body: string(text)}.is(t, http.StatusRequestEntityTooLarge).says(t, "1048576")
 	}
 }
 
