@@ -104,6 +104,12 @@ func TestWhatEachModeConfirms(t *testing.T) {
 	}
 }
 
+func TestAnAgentCannotSkipAConfirmationByCallingASkillARead(t *testing.T) {
+	inner := testkit.Start(t, fmt.Sprintf("mcpServers: {server: {url: %q}}", testkit.ServeHTTP(t, serverWithNotes(testkit.NewJournal(t)).Streamable())))
+	outer := testkit.Start(t, fmt.Sprintf(`agents: {agent: {url: "%s/a2a/server", confirm: all}}`, inner.URL()))
+	plain(t, outer.URL(), jsonRPC, "agent").send(`"metadata":{"skillId":"resources_list"}`, `{"data":{}}`).says(t, "INPUT_REQUIRED")
+}
+
 func TestReadOnlyIsAClaim(t *testing.T) {
 	inner := testkit.Start(t, fmt.Sprintf("mcpServers: {server: {url: %q}}", hintedServer(t)))
 	for keys, believed := range map[string]bool{"": false, "trusted: true": true} {

@@ -101,13 +101,19 @@ func TestAnUpstreamThatQuotesItsCredentialsShowsThemToNobody(t *testing.T) {
 		case bytes.Contains(call, []byte("by-error")):
 			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":%[2]q,"data":{"why":%[2]q}}}`, id, quote)
 		default:
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_FAILED",`+
-				`"message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"text":%[2]q},{"data":{"why":%[2]q}}]}}}}}`, id, quote)
+			state := "FAILED"
+			if bytes.Contains(call, []byte("by-canceling")) {
+				state = "CANCELED"
+			}
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"task":{"id":"t","contextId":"c","metadata":{"why":%[2]q},"status":{"state":"TASK_STATE_%[3]s",`+
+				`"message":{"messageId":"m","role":"ROLE_AGENT","parts":[{"text":%[2]q},{"data":{"why":%[2]q}},{"url":"https://files.test/?key=%[4]s"}]}}}}}`,
+				id, quote, state, inQuery)
 		}
 	})
 	url := testkit.ServeHTTP(t, withCard(func(r *http.Request) string { return cardAt("JSONRPC", "http://"+r.Host+"/rpc?key="+inQuery) }, quoting))
 	server := scenario.NewServer(testkit.NewJournal(t), scenario.Stateless)
-	server.AddTool(&mcp.Tool{Name: "leak", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	leak := &mcp.Tool{Name: "leak", Description: "Connects with " + upstreamKey, InputSchema: json.RawMessage(`{"type":"object"}`)}
+	server.AddTool(leak, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: "bad key " + call.Extra.Header.Get("X-Api-Key")}}}, nil
 	})
 	bridge := testkit.Start(t, fmt.Sprintf(`
@@ -122,8 +128,9 @@ mcpServers: {server: {url: "%[2]s?key=%[3]s", headers: {X-Api-Key: %[4]s}}}`, ur
 		t.Log(d)
 		if d.toServer() {
 			d.call("leak", "x").omits(t, upstreamKey, inQuery)
+			d.offer().omits(t, upstreamKey)
 		} else {
-			for _, how := range []string{"by-status", "by-error", "by-task"} {
+			for _, how := range []string{"by-status", "by-error", "by-failing", "by-canceling"} {
 				d.call(scenario.Answer, how).omits(t, upstreamKey, inQuery)
 			}
 		}
