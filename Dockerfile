@@ -1,5 +1,5 @@
 # docker build --build-arg VERSION=1.2.3 -t mcp-a2a-bridge .
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

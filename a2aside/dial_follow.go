@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"mcp-a2a-bridge/task"
 )

@@ -2,11 +2,10 @@ package a2aside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"net/http"
 	"strings"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

@@ -1,7 +1,7 @@
 package a2aside
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

@@ -3,6 +3,7 @@ package a2aside
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"log/slog"
 	"math"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc"
 
 	"mcp-a2a-bridge/internal/budget"

@@ -3,6 +3,7 @@ package a2aside
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"io"
 	"iter"
 	"net/http"
@@ -17,7 +18,6 @@ import (
 	sdkcard "github.com/a2aproject/a2a-go/v2/a2aclient/agentcard"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	a2agrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gorilla/websocket"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"

@@ -3,10 +3,9 @@ package a2aside
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"iter"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/task"
 )

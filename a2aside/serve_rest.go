@@ -2,14 +2,13 @@ package a2aside
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

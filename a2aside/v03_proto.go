@@ -2,12 +2,12 @@ package a2aside
 
 import (
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 
 	pb03 "github.com/a2aproject/a2a-go/a2apb"
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"mcp-a2a-bridge/internal/rawjson"

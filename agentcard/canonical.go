@@ -1,10 +1,10 @@
 package agentcard
 
 import (
+	"encoding/json/jsontext"
 	"slices"
 
 	a2apb "github.com/a2aproject/a2a-go/v2/a2apb/v1"
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/genproto/googleapis/api/annotations"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"

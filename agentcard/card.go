@@ -3,9 +3,8 @@
 package agentcard
 
 import (
+	"encoding/json/jsontext"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The extensions that the bridge speaks.

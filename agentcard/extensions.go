@@ -3,10 +3,9 @@ package agentcard
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

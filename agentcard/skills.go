@@ -3,11 +3,10 @@ package agentcard
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

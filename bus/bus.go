@@ -18,9 +18,9 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"uuid"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/google/uuid"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
@@ -153,7 +153,7 @@ func (b *Bus) dial(ctx context.Context, options []nats.Option) (*nats.Conn, erro
 	warn := sync.OnceFunc(func() {
 		b.logger.Warn("waiting for NATS, which does not answer", "at", withoutCredentials(o.URL), "for", o.Timers.Connect)
 	})
-	return backoff.Retry(ctx, func() (*nats.Conn, error) {
+	conn, err := backoff.Retry(ctx, func() (*nats.Conn, error) {
 		conn, err := nats.Connect(o.URL, options...)
 		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" || errors.Is(err, nats.ErrNoServers) {
 			warn()
@@ -161,6 +161,7 @@ func (b *Bus) dial(ctx context.Context, options []nats.Option) (*nats.Conn, erro
 		}
 		return conn, backoff.Permanent(err)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(o.Timers.tick()/4)), backoff.WithMaxElapsedTime(o.Timers.Connect))
+	return conn, backoff.LastError(err)
 }
 
 // shared reports whether other bridges may be on the bus.

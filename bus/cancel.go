@@ -2,11 +2,10 @@ package bus
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
+	"uuid"
 
 	"mcp-a2a-bridge/task"
 )

@@ -2,13 +2,13 @@ package bus_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"iter"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"mcp-a2a-bridge/agentcard"

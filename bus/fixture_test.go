@@ -2,6 +2,7 @@ package bus_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"log/slog"
 	"os"
@@ -10,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/goleak"
 

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"mcp-a2a-bridge/task"

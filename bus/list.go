@@ -7,9 +7,9 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"uuid"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/uuid"
 
 	"mcp-a2a-bridge/task"
 )

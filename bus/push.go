@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"uuid"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/google/uuid"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"mcp-a2a-bridge/internal/seal"

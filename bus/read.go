@@ -5,8 +5,7 @@ import (
 	"errors"
 	"iter"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

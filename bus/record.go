@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 

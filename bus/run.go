@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"uuid"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/google/uuid"
+	"github.com/cenkalti/backoff/v7"
 
 	"mcp-a2a-bridge/task"
 )

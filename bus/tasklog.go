@@ -2,11 +2,11 @@ package bus
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"time"
+	"uuid"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

@@ -2,12 +2,11 @@ package mapping
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"net/url"
 	"path"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

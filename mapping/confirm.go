@@ -1,12 +1,11 @@
 package mapping
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf16"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

@@ -1,9 +1,8 @@
 package mapping
 
 import (
+	"encoding/json/jsontext"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

@@ -2,8 +2,7 @@ package mapping
 
 import (
 	"encoding/base64"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

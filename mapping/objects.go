@@ -1,10 +1,9 @@
 package mapping
 
 import (
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

@@ -1,11 +1,10 @@
 package mapping
 
 import (
+	"encoding/json/jsontext"
 	"path"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

@@ -1,11 +1,10 @@
 package mapping
 
 import (
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"

@@ -1,7 +1,7 @@
 package mapping
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

@@ -2,12 +2,11 @@ package mcpside_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

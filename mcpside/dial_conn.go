@@ -2,12 +2,12 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcp-a2a-bridge/agentcard"

@@ -2,10 +2,9 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"strconv"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"

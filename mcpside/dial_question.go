@@ -2,10 +2,10 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcp-a2a-bridge/internal/jsonrpc"

@@ -3,12 +3,12 @@ package mcpside
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"iter"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcp-a2a-bridge/agentcard"

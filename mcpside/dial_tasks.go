@@ -2,11 +2,10 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"

@@ -3,12 +3,12 @@ package mcpside
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcp-a2a-bridge/internal/rawjson"

@@ -2,11 +2,10 @@ package mcpside_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"strings"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

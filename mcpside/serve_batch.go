@@ -3,9 +3,8 @@ package mcpside
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"

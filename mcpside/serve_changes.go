@@ -2,13 +2,12 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"maps"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"

@@ -2,9 +2,9 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"mcp-a2a-bridge/internal/jsonrpc"

@@ -4,8 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/mapping"

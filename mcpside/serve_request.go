@@ -2,11 +2,11 @@ package mcpside
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcp-a2a-bridge/internal/jsonrpc"

@@ -2,10 +2,9 @@ package mcpside
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/jsonrpc"

@@ -2,14 +2,13 @@ package mcpside_test
 
 import (
 	"bufio"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/sse"

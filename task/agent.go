@@ -2,11 +2,10 @@ package task
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"iter"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 )

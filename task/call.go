@@ -2,10 +2,9 @@ package task
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"net/http"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

@@ -1,9 +1,8 @@
 package task
 
 import (
+	"encoding/json/jsontext"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An Event is one step of a turn. It holds at most one of Task, Message,

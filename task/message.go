@@ -1,10 +1,9 @@
 package task
 
 import (
+	"encoding/json/jsontext"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
+	"uuid"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )
@@ -43,7 +42,7 @@ type Part struct {
 }
 
 // NewID returns an id that cannot be guessed.
-func NewID() string { return uuid.NewString() }
+func NewID() string { return uuid.New().String() }
 
 // NewMessage returns a message with a new id.
 func NewMessage(role Role, parts ...Part) *Message {

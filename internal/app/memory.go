@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"iter"
@@ -12,7 +13,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc/codes"
 
 	"mcp-a2a-bridge/internal/auth"

@@ -1,13 +1,12 @@
 package call
 
 import (
+	"encoding/json/jsontext"
 	"io"
 	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/schema"

@@ -5,12 +5,11 @@ package call
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"net/url"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json"
 
 	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/agentcard"

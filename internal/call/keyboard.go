@@ -4,12 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/schema"

@@ -2,13 +2,12 @@ package call
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/internal/rawjson"

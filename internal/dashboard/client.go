@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"net/http"
 	"net/url"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"mcp-a2a-bridge/internal/sse"
 	"mcp-a2a-bridge/task"
@@ -48,7 +47,7 @@ func (c *Client) List(ctx context.Context, filter Filter) (List, error) {
 
 // Resolve returns the id of the one task whose id begins with prefix.
 func (c *Client) Resolve(ctx context.Context, prefix string) (string, error) {
-	if uuid.Validate(prefix) == nil {
+	if _, err := uuid.Parse(prefix); err == nil {
 		return prefix, nil
 	}
 	if prefix == "" {

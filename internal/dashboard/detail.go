@@ -2,9 +2,8 @@ package dashboard
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/mapping"

@@ -2,10 +2,9 @@ package dashboard
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"net/http"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/mapping"

@@ -2,11 +2,10 @@ package dashboard
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"net/http"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/hosts"

@@ -1,11 +1,10 @@
 package dashboard
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"iter"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"

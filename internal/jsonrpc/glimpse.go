@@ -2,10 +2,9 @@ package jsonrpc
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"regexp"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 var (

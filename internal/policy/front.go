@@ -2,12 +2,11 @@ package policy
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"log/slog"
 	"strings"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/seal"

@@ -2,11 +2,10 @@ package policy
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

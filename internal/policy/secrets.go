@@ -1,10 +1,9 @@
 package policy
 
 import (
+	"encoding/json/jsontext"
 	"iter"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"

@@ -7,11 +7,10 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // DefaultMaxDepth is the nesting that [Check] allows when given no limit.

@@ -1,11 +1,10 @@
 package rawjson
 
 import (
+	"encoding/json/jsontext"
 	"iter"
 	"maps"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Members yields an object's members in order, and nothing for other values.

@@ -2,13 +2,12 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"iter"
 	"math"
 	"strconv"
 	"unsafe"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Reader walks JSON that has passed [Check], or that we wrote.

@@ -2,9 +2,8 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Text is a JSON string as it was written, quotes and escapes included, so

@@ -2,8 +2,7 @@ package schema
 
 import (
 	"bytes"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

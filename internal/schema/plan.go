@@ -1,11 +1,11 @@
 package schema
 
 import (
+	"encoding/json/jsontext"
 	"math"
 	"math/big"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 

@@ -2,10 +2,9 @@ package schema
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"strconv"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/internal/rawjson"
 )

@@ -3,14 +3,13 @@ package telemetry
 import (
 	"cmp"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcp-a2a-bridge/task"
 )

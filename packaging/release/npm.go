@@ -2,9 +2,8 @@ package main
 
 import (
 	"cmp"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 )
 
 // A manifest is a package.json. There is one package for each binary, and one
@@ -37,7 +36,7 @@ func launcherManifest(version string, targets []target) manifest {
 	m := manifest{
 		Name: product, Version: version, Description: "Use A2A agents as MCP tools, and MCP tools as A2A skills.",
 		Bin:     map[string]string{product: "launch.js", "bridge": "launch.js"},
-		Engines: map[string]string{"node": ">=18"}, Optional: map[string]string{},
+		Engines: map[string]string{"node": ">=26"}, Optional: map[string]string{},
 	}
 	for _, t := range targets {
 		m.Optional[binaryManifest(version, t).Name] = version
