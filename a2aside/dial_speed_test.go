@@ -34,7 +34,7 @@ func BenchmarkDial(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			client := NewClient(ClientOptions{URL: "http://canned.test", HTTPClient: &http.Client{Transport: agent}})
 			defer client.Close()
-			request := &task.Request{Call: task.Call{Skill: "echo"}, Message: textRequest(text).Message}
+			request := &task.Request{Skill: "echo", Message: textRequest(text).Message}
 			b.ReportAllocs()
 			for b.Loop() {
 				for _, err := range client.Send(b.Context(), request) {

@@ -105,7 +105,7 @@ func TestExtensionCarriesAChosenToolAndItsHost(t *testing.T) {
 
 func TestExtensionCarriesQueriesAndTheirErrors(t *testing.T) {
 	forEachBindingToABridge(t, func(t *testing.T, _ *farHub, _ *loopbackSite, client *Client) {
-		query := &task.Query{Call: task.Call{Host: &task.Host{LogLevel: "info"}}, Method: "resources/read", Params: []byte(`{"uri":"ticket://1"}`)}
+		query := &task.Query{Host: &task.Host{LogLevel: "info"}, Method: "resources/read", Params: []byte(`{"uri":"ticket://1"}`)}
 		if result, err := client.Query(t.Context(), query); err != nil || string(result) != `{"level":"info","params":{"uri":"ticket://1"}}` {
 			t.Errorf("got %s, %v", result, err)
 		}

@@ -151,7 +151,7 @@ func TestServePagesPushConfigs(t *testing.T) {
 func TestServeAnswersAnotherBridgesQuery(t *testing.T) {
 	desk := serveDesk(t, ServerOptions{})
 	message, metadata := queryAsMessage(&task.Query{
-		Call: task.Call{Host: &task.Host{Capabilities: []byte(`{"roots":{}}`)}}, Method: "resources/read", Params: []byte(`{"uri":"ticket://1"}`),
+		Host: &task.Host{Capabilities: []byte(`{"roots":{}}`)}, Method: "resources/read", Params: []byte(`{"uri":"ticket://1"}`),
 	})
 	var w rawjson.Writer
 	message.Write(&w)

@@ -98,7 +98,7 @@ func TestFieldNoEndpointOrAPlaceholder(t *testing.T) {
 func TestBindingSetting(t *testing.T) {
 	found, err := servedCard().Endpoints(agentcard.Route{Binding: "grpc", Endpoint: "http://localhost:1"})
 	equal(t, "error", err, nil)
-	equal(t, "endpoints", found, []agentcard.Endpoint{{Interface: agentcard.Interface{URL: "http://localhost:1", Binding: "GRPC", Version: "1.0", Tenant: "desk"}}})
+	equal(t, "endpoints", found, []agentcard.Endpoint{{URL: "http://localhost:1", Binding: "GRPC", Version: "1.0", Tenant: "desk"}})
 	_, err = servedCard().Endpoints(agentcard.Route{Binding: "rest"})
 	wantError(t, err, `["GRPC" "JSONRPC"] but not HTTP+JSON`)
 	_, err = endpoints(t, "", "https://a.test", "MQTT", agentcard.Route{})

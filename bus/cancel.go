@@ -33,7 +33,7 @@ func (b *Bus) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) {
 	if state := at.shelf.state; state.Terminal() {
 		return nil, notCancelable(ref.ID, state)
 	}
-	q := &request{op: opCancel, Request: task.Request{Call: ref.Call, Metadata: ref.Metadata}, taskID: ref.ID}
+	q := &request{op: opCancel, Call: ref.Call, Metadata: ref.Metadata, taskID: ref.ID}
 	err = errUndelivered
 	if r := b.catalog.current.Load().routes[at.shelf.upstream]; r != nil {
 		var c *call

@@ -55,7 +55,7 @@ func newCatalog(b *Bus) *catalog {
 		cards: map[string]*agentcard.Card{}, watchers: map[*watcher]struct{}{},
 	}
 	stale := make(chan struct{})
-	c.current.Store(&view{Catalog: task.Catalog{Settled: true, Stale: stale}, stale: stale})
+	c.current.Store(&view{Settled: true, Stale: stale, stale: stale})
 	return c
 }
 
@@ -260,7 +260,7 @@ func (c *catalog) cardOf(node nodeID, o offer) *agentcard.Card {
 	c.cards[o.Card] = nil
 	c.bus.crew.Start(func() {
 		card := new(agentcard.Card)
-		value, err := c.bus.askNode(c.bus.life, node, &request{op: opCard, Request: task.Request{Call: task.Call{Upstream: o.Name}}})
+		value, err := c.bus.askNode(c.bus.life, node, &request{op: opCard, Upstream: o.Name})
 		if err == nil {
 			err = unmarshal(value, card)
 		}

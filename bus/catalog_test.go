@@ -37,7 +37,7 @@ func TestChangesReachEveryBridge(t *testing.T) {
 		agent := newAgent(echo)
 		r.work(t, task.KindServer, agent)
 		next := watching(t, r.front, task.WatchRequest{Call: alice, Resources: []string{"a://b"}})
-		merged := watching(t, r.front, task.WatchRequest{Call: task.Call{Upstream: task.AllServers}})
+		merged := watching(t, r.front, task.WatchRequest{Upstream: task.AllServers})
 		equal(t, "change", must(next())(t), task.Change{Resource: "a://b"})
 		before := r.front.Catalog()
 		equal(t, "an unchanged catalog", r.front.Catalog(), before)

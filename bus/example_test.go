@@ -28,8 +28,8 @@ func Example() {
 		log.Fatal(err)
 	}
 	for event, err := range hub.Send(ctx, &task.Request{
-		Call:    task.Call{Upstream: "echo"},
-		Message: task.NewMessage(task.RoleUser, task.TextPart("hello")),
+		Upstream: "echo",
+		Message:  task.NewMessage(task.RoleUser, task.TextPart("hello")),
 	}) {
 		if err != nil {
 			log.Fatal(err)

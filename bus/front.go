@@ -114,7 +114,7 @@ func (b *Bus) Query(ctx context.Context, query *task.Query) (jsontext.Value, err
 	if err != nil {
 		return nil, err
 	}
-	c, result, err := b.reach(ctx, r, 0, &request{op: opQuery, Request: task.Request{Call: query.Call}, method: query.Method, params: query.Params})
+	c, result, err := b.reach(ctx, r, 0, &request{op: opQuery, Call: query.Call, method: query.Method, params: query.Params})
 	if err != nil {
 		return nil, err
 	}

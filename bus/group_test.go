@@ -26,7 +26,7 @@ func appendTogether(t *testing.T, ids []uuid.UUID) (*store, []uint64) {
 	s.groups.writing.Lock()
 	for i, id := range ids {
 		writers.Go(func() {
-			if h, err := s.append(t.Context(), head{summary: summary{ID: id, State: task.Completed}}, fmt.Append(nil, i)); err == nil {
+			if h, err := s.append(t.Context(), head{ID: id, State: task.Completed}, fmt.Append(nil, i)); err == nil {
 				sequences[i] = h.seq
 			} else if !errors.Is(err, errFenced) {
 				t.Error(err)

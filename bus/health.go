@@ -81,7 +81,7 @@ func (w *Worker) readCard(ctx context.Context) error {
 
 // watch returns nil for an upstream that cannot be watched; its card is then polled.
 func (w *Worker) watch(ctx context.Context) error {
-	for change, err := range w.upstream.Agent.Watch(ctx, &task.WatchRequest{Call: task.Call{Upstream: w.upstream.Name}}) {
+	for change, err := range w.upstream.Agent.Watch(ctx, &task.WatchRequest{Upstream: w.upstream.Name}) {
 		if task.CodeOf(err) == task.UnsupportedOperation {
 			return nil
 		}

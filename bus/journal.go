@@ -81,7 +81,7 @@ func (j *journal) open() *batch {
 func (j *journal) addClaim(s *summary) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.open().put(journalEntry{summary: summary{ID: s.ID, Claim: s.Claim, ClaimedAt: s.ClaimedAt, Released: s.Released}})
+	j.open().put(journalEntry{ID: s.ID, Claim: s.Claim, ClaimedAt: s.ClaimedAt, Released: s.Released})
 }
 
 // addFinished notes a finished task. It waits only if the store is far behind.

@@ -108,7 +108,7 @@ func TestAskNeedsNoWorker(t *testing.T) {
 		waiting, unwanted := ask(say("hi", task.Delivery{})), ask(say("hi", task.Delivery{}))
 		equal(t, "record", waiting.Record.Upstream+waiting.Record.Skill, "")
 		equal(t, "state", ask(answer(waiting, "eh")).Status.State, task.InputRequired)
-		merged := &task.Ref{Call: task.Call{Upstream: task.AllServers, Caller: alice.Caller}, ID: unwanted.ID}
+		merged := &task.Ref{Upstream: task.AllServers, Caller: alice.Caller, ID: unwanted.ID}
 		equal(t, "state", must(r.front.Cancel(t.Context(), merged))(t).Status.State, task.Canceled)
 
 		r.work(t, task.KindServer, newAgent(echo))
@@ -141,7 +141,7 @@ func TestTaskIsItsCallersAlone(t *testing.T) {
 			}
 			equal(t, "listed", must(r.front.List(ctx, &task.ListRequest{Call: call}))(t).Total, 0)
 		}
-		must(r.front.Get(ctx, &task.Ref{Call: task.Call{Caller: task.Caller{Operator: true}}, ID: waiting.ID}))(t)
+		must(r.front.Get(ctx, &task.Ref{Caller: task.Caller{Operator: true}, ID: waiting.ID}))(t)
 		wantCode(t, errorOf(r.front.Get(ctx, &task.Ref{Call: alice, ID: "*.>"})), task.TaskNotFound)
 	})
 }

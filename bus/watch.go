@@ -102,7 +102,7 @@ func (b *Bus) startWatch(ctx context.Context, watch *task.WatchRequest, w *watch
 	case len(watch.Resources) == 0:
 		return nil
 	}
-	c, _, err := b.reach(ctx, r, 0, &request{op: opWatch, Request: task.Request{Call: watch.Call}, resources: watch.Resources})
+	c, _, err := b.reach(ctx, r, 0, &request{op: opWatch, Call: watch.Call, resources: watch.Resources})
 	if err != nil {
 		return err
 	}

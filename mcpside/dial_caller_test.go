@@ -63,7 +63,7 @@ func (turn *dialTurn) read(events iter.Seq2[task.Event, error]) *dialTurn {
 }
 
 func toolRequest(tool, arguments string) *task.Request {
-	return &task.Request{Call: task.Call{Skill: tool}, Arguments: jsontext.Value(arguments), Message: task.NewMessage(task.RoleUser)}
+	return &task.Request{Skill: tool, Arguments: jsontext.Value(arguments), Message: task.NewMessage(task.RoleUser)}
 }
 
 func hostToolRequest(tool, capabilities string) *task.Request {

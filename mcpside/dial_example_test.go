@@ -26,7 +26,7 @@ func ExampleClient() {
 
 	client := mcpside.NewClient(mcpside.ClientOptions{Name: "greeter", URL: server.URL})
 	defer client.Close()
-	request := &task.Request{Call: task.Call{Skill: "greet"}, Arguments: jsontext.Value(`{"name":"Ada"}`)}
+	request := &task.Request{Skill: "greet", Arguments: jsontext.Value(`{"name":"Ada"}`)}
 	for event, err := range client.Send(context.Background(), request) {
 		if err != nil {
 			fmt.Println(err)

@@ -78,7 +78,7 @@ func TestServedOperatorApproval(t *testing.T) {
 
 		approval := task.NewMessage(task.RoleUser, task.TextPart("approved"))
 		approval.TaskID = id
-		for _, err := range desk.hub.Send(t.Context(), &task.Request{Call: task.Call{Upstream: "desk", Caller: task.Caller{Operator: true}}, Message: approval}) {
+		for _, err := range desk.hub.Send(t.Context(), &task.Request{Upstream: "desk", Caller: task.Caller{Operator: true}, Message: approval}) {
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -53,7 +53,7 @@ func tasksCommand() *cobra.Command {
 // run finds the bridge, and the task if one is named, for a subcommand.
 func (t *taskCommands) run(do func(context.Context, *taskRun) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, ids []string) (err error) {
-		run := &taskRun{taskPrinter: taskPrinter{out: command.OutOrStdout(), asJSON: t.asJSON}}
+		run := &taskRun{out: command.OutOrStdout(), asJSON: t.asJSON}
 		if run.client, err = t.finder.find(); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -136,10 +137,7 @@ func (x *pointerIndex) childrenOf(container jsontext.Value) map[string]jsontext.
 	if children, ok := x.children[&container[0]]; ok {
 		return children
 	}
-	children := map[string]jsontext.Value{}
-	for name, member := range rawjson.Members(container) {
-		children[name] = member
-	}
+	children := maps.Collect(rawjson.Members(container))
 	for element := range rawjson.Elements(container) {
 		children[strconv.Itoa(len(children))] = element
 	}

@@ -101,7 +101,7 @@ func (t *Telemetry) read(named bool) (map[meterKey]*reading, map[string]uint64) 
 			key.upstream = ""
 		}
 		if readings[key] == nil {
-			readings[key] = &reading{tally: tally{outcomes: map[string]uint64{}}}
+			readings[key] = &reading{outcomes: map[string]uint64{}}
 		}
 		readings[key].add(m)
 	}

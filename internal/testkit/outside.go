@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -12,12 +14,13 @@ import (
 func Outside(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	dir := filepath.Join(Root(), "test", "outside")
-	tools := []string{filepath.Join(dir, "node_modules", ".bin"), filepath.Join(Root(), ".cache", "tools", "bin")}
-	for _, folder := range tools {
+	installed := []string{filepath.Join(dir, "node_modules", ".bin"), filepath.Join(Root(), ".cache", "tools", "bin")}
+	folders := slices.Concat(installed, filepath.SplitList(os.Getenv("PATH")))
+	for _, folder := range folders {
 		if path, err := exec.LookPath(filepath.Join(folder, program)); err == nil {
 			command := exec.Command(path, args...)
 			command.Dir = dir
-			command.Env = append(os.Environ(), "PATH="+tools[0]+string(os.PathListSeparator)+tools[1]+string(os.PathListSeparator)+os.Getenv("PATH"))
+			command.Env = append(os.Environ(), "PATH="+strings.Join(folders, string(os.PathListSeparator)))
 			return command
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -113,9 +114,7 @@ func (w *world) trust(shown ...tls.Certificate) *tls.Config {
 
 func (w *world) jwt(claims authtest.Claims) string {
 	all := authtest.Claims{"aud": audience, "scope": "use"}
-	for name, value := range claims {
-		all[name] = value
-	}
+	maps.Copy(all, claims)
 	return w.issuer.Token(all)
 }
 
