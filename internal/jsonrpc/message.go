@@ -33,45 +33,52 @@ func (m *Message) IsResponse() bool { return m.Method == "" }
 // Calls are read strictly. A response needs only an id, a result or an error,
 // since real servers leave out the rest.
 func Parse(doc []byte, maxDepth int) (Message, *Error) {
-	if err := rawjson.Check(doc, maxDepth); err != nil {
-		if errors.Is(err, rawjson.ErrTooDeep) {
-			return Message{}, &Error{Code: InvalidRequest, Message: err.Error()}
-		}
-		return Message{}, &Error{Code: ParseError, Message: err.Error()}
-	}
-	r := rawjson.NewReader(doc)
-	if r.Kind() != '{' {
-		return Message{}, Errorf(InvalidRequest, "a JSON-RPC message must be one object")
-	}
 	var m Message
-	var version rawjson.Text
-	for name := range r.Object() {
+	var version, method jsontext.Value
+	err := rawjson.CheckMembers(doc, maxDepth, func(name string, value jsontext.Value) {
 		switch name {
 		case "jsonrpc":
-			version = r.Text()
+			version = unlessNull(value)
 		case "id":
-			m.ID = r.Raw()
+			m.ID = value
 		case "method":
-			m.Method = r.Str()
+			method = unlessNull(value)
 		case "params":
-			m.Params = r.Optional()
+			m.Params = unlessNull(value)
 		case "result":
-			m.Result = r.Raw()
+			m.Result = value
 		case "error":
-			m.Error = ReadError(r.Optional())
+			m.Error = ReadError(unlessNull(value))
 		}
+	})
+	switch {
+	case errors.Is(err, rawjson.ErrTooDeep):
+		return Message{}, &Error{Code: InvalidRequest, Message: err.Error()}
+	case err != nil:
+		return Message{}, &Error{Code: ParseError, Message: err.Error()}
+	case jsontext.Value(doc).Kind() != '{':
+		return Message{}, Errorf(InvalidRequest, "a JSON-RPC message must be one object")
+	case method.Kind() == '"':
+		m.Method = rawjson.Text(method).String()
 	}
 	switch kind := m.ID.Kind(); {
 	case m.ID != nil && kind != '"' && kind != '0' && kind != 'n':
 		return Message{}, Errorf(InvalidRequest, `"id" must be a string or a number`)
-	case r.Err() != nil:
-		return m, &Error{Code: InvalidRequest, Message: r.Err().Error()}
-	case m.Method != "" && string(version) != `"2.0"` && version.String() != "2.0":
+	case method != nil && method.Kind() != '"':
+		return m, Errorf(InvalidRequest, `"method" must be a string`)
+	case m.Method != "" && string(version) != `"2.0"` && rawjson.GetString(version) != "2.0":
 		return m, Errorf(InvalidRequest, `"jsonrpc" must be "2.0"`)
 	case m.Method == "" && (m.Params != nil || m.ID == nil && m.Result == nil && m.Error == nil):
 		return m, Errorf(InvalidRequest, `"method" is missing`)
 	}
 	return m, nil
+}
+
+func unlessNull(value jsontext.Value) jsontext.Value {
+	if value.Kind() == 'n' {
+		return nil
+	}
+	return value
 }
 
 // BeginCall opens a request, or with a nil id a notification. The caller

@@ -16,23 +16,30 @@ import (
 // DefaultMaxDepth is the nesting that [Check] allows when given no limit.
 const DefaultMaxDepth = 256
 
-// ErrTooDeep marks well-formed JSON that is nested past the limit.
+// libraryMaxDepth is the most that the standard library reads.
+const libraryMaxDepth = 10000
+
+// ErrTooDeep marks JSON that is nested past the limit.
 var ErrTooDeep = errors.New("JSON is nested too deeply")
 
 // Check reports why doc is not one JSON value nested at most maxDepth deep.
 // Repeated names and half surrogate pairs pass: JavaScript peers send both,
 // and what they mean is for the far end to say.
-func Check(doc []byte, maxDepth int) error {
+func Check(doc []byte, maxDepth int) error { return CheckMembers(doc, maxDepth, nil) }
+
+// CheckMembers is [Check], and gives each the members of doc, if that is an
+// object, in the same pass. It may do so before it meets an error.
+func CheckMembers(doc []byte, maxDepth int, each MemberFunc) error {
 	if maxDepth <= 0 {
 		maxDepth = DefaultMaxDepth
 	}
-	if len(doc) > maxDepth && bytes.Count(doc, []byte("{"))+bytes.Count(doc, []byte("[")) > maxDepth {
-		if _, deepest := valueEnd(doc, skipSpace(doc, 0)); deepest > maxDepth {
-			return fmt.Errorf("%w: the limit is %d levels", ErrTooDeep, maxDepth)
-		}
-	}
-	if jsontext.Value(doc).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	c := checker{doc: doc, maxDepth: min(maxDepth, libraryMaxDepth)}
+	_, start := c.token(0)
+	if _, end := c.token(c.value(start, 0, each)); end == len(doc) {
 		return nil
+	}
+	if c.tooDeep {
+		return fmt.Errorf("%w: the limit is %d levels", ErrTooDeep, c.maxDepth)
 	}
 	return syntaxError(doc)
 }

@@ -86,6 +86,22 @@ func FuzzReader(f *testing.F) {
 	})
 }
 
+func TestCheckAgreesWithTheLibraryOnEveryByteInEveryPlace(t *testing.T) {
+	const sample = ` {"name":"a longer text, é \\ \" \u00e9 and so on","list":[-0.5e+10,10,true,false,null,{},[]],"":"x"} `
+	for at := range len(sample) {
+		docs := []string{sample[:at], sample[:at] + sample[at+1:]}
+		for b := range 256 {
+			other := string([]byte{byte(b)})
+			docs = append(docs, sample[:at]+other+sample[at:], sample[:at]+other+sample[at+1:])
+		}
+		for _, doc := range docs {
+			if err := Check([]byte(doc), 0); (err == nil) != jsontext.Value(doc).IsValid(lenient()...) {
+				t.Fatalf("Check(%q) = %v", doc, err)
+			}
+		}
+	}
+}
+
 func TestCheckSaysWhere(t *testing.T) {
 	for doc, words := range map[string]string{``: "empty", `{"a":}`: "byte 5", `{} {}`: "more text follows"} {
 		if err := Check([]byte(doc), 0); err == nil || !strings.Contains(err.Error(), words) {

@@ -7,7 +7,6 @@ import (
 	"iter"
 	"math"
 	"strconv"
-	"unsafe"
 )
 
 // A Reader walks JSON that has passed [Check], or that we wrote.
@@ -51,7 +50,7 @@ func (r *Reader) Kind() jsontext.Kind { return jsontext.Value(r.doc[r.at:]).Kind
 // Raw returns the next value as it was written.
 func (r *Reader) Raw() jsontext.Value {
 	start := r.at
-	r.at, _ = valueEnd(r.doc, start)
+	r.at = valueEnd(r.doc, start)
 	if start == r.at {
 		return nil
 	}
@@ -122,7 +121,7 @@ func (r *Reader) Array() iter.Seq[int] {
 
 func (r *Reader) skipIfAt(start int) {
 	if r.at == start {
-		r.at, _ = valueEnd(r.doc, start)
+		r.at = valueEnd(r.doc, start)
 	}
 }
 
@@ -142,12 +141,7 @@ func (r *Reader) more() bool {
 
 func (r *Reader) readName() {
 	end := stringEnd(r.doc, r.at)
-	name := Text(r.doc[r.at:end])
-	if body := name.body(); bytes.IndexByte(body, '\\') < 0 {
-		r.field = unsafe.String(unsafe.SliceData(body), len(body)) // The document does not change.
-	} else {
-		r.field = name.String()
-	}
+	r.field = Text(r.doc[r.at:end]).shared()
 	for r.at = end; r.at < len(r.doc) && (r.doc[r.at] == ':' || r.doc[r.at] <= ' '); {
 		r.at++
 	}

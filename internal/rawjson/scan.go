@@ -14,7 +14,13 @@ func skipSpace(doc []byte, at int) int {
 
 // stringEnd returns the index after the string whose opening quote is at start.
 func stringEnd(doc []byte, start int) int {
-	for at := start + 1; ; {
+	at := start + 1
+	// Most strings are short, and for them a call to IndexByte costs more than it saves.
+	const short = 48
+	if at = plainEnd(doc[:min(at+short, len(doc))], at); at < len(doc) && doc[at] == '"' {
+		return at + 1
+	}
+	for {
 		next := bytes.IndexByte(doc[at:], '"')
 		if next < 0 {
 			return len(doc)
@@ -30,25 +36,25 @@ func stringEnd(doc []byte, start int) int {
 	}
 }
 
-// valueEnd returns the index after the value at start, and how deep it nests.
-func valueEnd(doc []byte, start int) (end, deepest int) {
+// valueEnd returns the index after the value at start.
+func valueEnd(doc []byte, start int) int {
 	if start >= len(doc) {
-		return len(doc), 0
+		return len(doc)
 	}
 	switch doc[start] {
 	case '"':
-		return stringEnd(doc, start), 0
+		return stringEnd(doc, start)
 	case '{', '[':
 		return containerEnd(doc, start)
 	}
-	end = start + 1
+	end := start + 1
 	for end < len(doc) && doc[end] > ' ' && doc[end] != ',' && doc[end] != '}' && doc[end] != ']' {
 		end++
 	}
-	return end, 0
+	return end
 }
 
-func containerEnd(doc []byte, start int) (end, deepest int) {
+func containerEnd(doc []byte, start int) int {
 	depth := 0
 	for at := start; at < len(doc); at++ {
 		switch doc[at] {
@@ -56,12 +62,11 @@ func containerEnd(doc []byte, start int) (end, deepest int) {
 			at = stringEnd(doc, at) - 1
 		case '{', '[':
 			depth++
-			deepest = max(deepest, depth)
 		case '}', ']':
 			if depth--; depth == 0 {
-				return at + 1, deepest
+				return at + 1
 			}
 		}
 	}
-	return len(doc), deepest
+	return len(doc)
 }

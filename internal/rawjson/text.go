@@ -3,7 +3,9 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json/jsontext"
+	"slices"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // Text is a JSON string as it was written, quotes and escapes included, so
@@ -25,6 +27,15 @@ func (t Text) String() string {
 	}
 	decoded, _ := jsontext.AppendUnquote(make([]byte, 0, len(t)), t) // As above.
 	return string(decoded)
+}
+
+// shared is String for a name, with no copy where it has no escape.
+func (t Text) shared() string {
+	body := t.body()
+	if slices.Contains(body, '\\') {
+		return t.String()
+	}
+	return unsafe.String(unsafe.SliceData(body), len(body)) // The document does not change.
 }
 
 // Empty reports whether t is absent or "".
