@@ -127,7 +127,11 @@ func TestOneNameForTwoUpstreamsIsRefused(t *testing.T) {
 	}
 	run(t, second, say("x", task.Delivery{}))
 
-	options.Prefix = "other.team"
+	options.Prefix = "bridge.team" // Its subjects would lie among the default's.
+	if _, err := bus.Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), "use letters") {
+		t.Fatalf("Open returned %v", err)
+	}
+	options.Prefix = "other-team"
 	apart := open(t, options)
 	equal(t, "upstreams under another prefix", len(apart.Catalog().Upstreams), 0)
 	must(apart.Work(upstream))(t)
