@@ -97,7 +97,7 @@ func writeStatusV03(w *rawjson.Writer, s task.Status) {
 		writeMessageV03(w.Key("message"), s.Message)
 	}
 	if !s.Timestamp.IsZero() {
-		w.Key("timestamp").Str(s.Timestamp.UTC().Format(task.TimeLayout))
+		task.WriteTime(w.Key("timestamp"), s.Timestamp)
 	}
 	w.EndObject()
 }

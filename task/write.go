@@ -1,6 +1,8 @@
 package task
 
 import (
+	"time"
+
 	"mcp-a2a-bridge/internal/rawjson"
 )
 
@@ -37,8 +39,13 @@ func (r Role) ProtoName() string {
 	return "ROLE_AGENT"
 }
 
-// TimeLayout is how A2A writes a time, which must be in UTC.
-const TimeLayout = "2006-01-02T15:04:05.000Z"
+// WriteTime writes a time as A2A does: in UTC, to the millisecond.
+func WriteTime(w *rawjson.Writer, at time.Time) {
+	// Only this layout has a fast path in package time, so the fraction is added after.
+	var room [32]byte
+	seconds, milli := at.UTC().AppendFormat(append(room[:0], '"'), time.RFC3339), at.Nanosecond()/1e6
+	w.Raw(append(seconds[:len(seconds)-len("Z")], '.', '0'+byte(milli/100), '0'+byte(milli/10%10), '0'+byte(milli%10), 'Z', '"'))
+}
 
 // Write writes the part.
 func (p *Part) Write(w *rawjson.Writer) {
@@ -101,8 +108,7 @@ func (s Status) Write(w *rawjson.Writer) {
 		s.Message.Write(w.Key("message"))
 	}
 	if !s.Timestamp.IsZero() {
-		w.Key("timestamp")
-		w.Bytes = append(s.Timestamp.UTC().AppendFormat(append(w.Bytes, '"'), TimeLayout), '"')
+		WriteTime(w.Key("timestamp"), s.Timestamp)
 	}
 	w.EndObject()
 }

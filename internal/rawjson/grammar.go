@@ -69,8 +69,8 @@ func (c *checker) object(at, depth int, each MemberFunc) int {
 		return at + 1
 	}
 	for next == '"' {
-		name, nameEnd := at, c.text(at)
-		if next, at = c.token(nameEnd); next != ':' {
+		nameStart := at
+		if next, at = c.token(c.text(at)); next != ':' {
 			break
 		}
 		_, start := c.token(at + 1)
@@ -78,7 +78,8 @@ func (c *checker) object(at, depth int, each MemberFunc) int {
 			break
 		}
 		if each != nil {
-			each(Text(c.doc[name:nameEnd]).shared(), c.doc[start:at:at])
+			name, _ := nameAt(c.doc, nameStart)
+			each(name, c.doc[start:at:at])
 		}
 		if next, at = c.token(at); next == '}' {
 			return at + 1

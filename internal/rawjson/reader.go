@@ -140,8 +140,8 @@ func (r *Reader) more() bool {
 }
 
 func (r *Reader) readName() {
-	end := stringEnd(r.doc, r.at)
-	r.field = Text(r.doc[r.at:end]).shared()
+	var end int
+	r.field, end = nameAt(r.doc, r.at)
 	for r.at = end; r.at < len(r.doc) && (r.doc[r.at] == ':' || r.doc[r.at] <= ' '); {
 		r.at++
 	}

@@ -1,6 +1,9 @@
 package rawjson
 
-import "bytes"
+import (
+	"bytes"
+	"unsafe"
+)
 
 // The functions here find where a value ends. They rely on Check for the
 // grammar, and on other input promise only to stay in bounds and to advance.
@@ -34,6 +37,15 @@ func stringEnd(doc []byte, start int) int {
 			return at
 		}
 	}
+}
+
+// nameAt returns the string at start, with no copy unless it has an escape, and the index after it.
+func nameAt(doc []byte, start int) (name string, end int) {
+	if end = plainEnd(doc, start+1); end < len(doc) && doc[end] == '"' {
+		return unsafe.String(&doc[start+1], end-start-1), end + 1 // The document does not change.
+	}
+	end = stringEnd(doc, start)
+	return Text(doc[start:end]).String(), end
 }
 
 // valueEnd returns the index after the value at start.

@@ -3,7 +3,6 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json/jsontext"
-	"slices"
 	"unicode/utf8"
 	"unsafe"
 )
@@ -16,6 +15,10 @@ type Text []byte
 func Quote(s string) Text { return appendQuoted(make([]byte, 0, len(s)+2), s) }
 
 func appendQuoted(dst []byte, s string) []byte {
+	// Ids and names have nothing to escape, which is quicker to see than to do.
+	if text := unsafe.Slice(unsafe.StringData(s), len(s)); plainEnd(text, 0) == len(text) && utf8.Valid(text) {
+		return append(append(append(dst, '"'), s...), '"')
+	}
 	dst, _ = jsontext.AppendQuote(dst, s) // The error only reports the U+FFFD.
 	return dst
 }
@@ -27,15 +30,6 @@ func (t Text) String() string {
 	}
 	decoded, _ := jsontext.AppendUnquote(make([]byte, 0, len(t)), t) // As above.
 	return string(decoded)
-}
-
-// shared is String for a name, with no copy where it has no escape.
-func (t Text) shared() string {
-	body := t.body()
-	if slices.Contains(body, '\\') {
-		return t.String()
-	}
-	return unsafe.String(unsafe.SliceData(body), len(body)) // The document does not change.
 }
 
 // Empty reports whether t is absent or "".
