@@ -376,7 +376,9 @@ func TestDialAnswersBeforeAStreamEndsAndKeepsItsConnection(t *testing.T) {
 		foldTurn(client.Send(ctx, textRequest("hi")), nil).want(t, task.Completed, "whole")
 		done()
 		released <- struct{}{}
-		<-transport.pooled
+		if err := <-transport.pooled; err != nil {
+			t.Fatal(err)
+		}
 	}
 	if got := agent.connections(); got != 1 {
 		t.Errorf("it took %d connections", got)

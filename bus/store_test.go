@@ -72,7 +72,10 @@ func TestActivityShowsChangesOfState(t *testing.T) {
 		defer cancel()
 		seen := make(chan *task.Task, 1024)
 		go func() {
-			for changed := range r.front.Activity(ctx, &task.Call{Caller: task.Caller{Operator: true}}) {
+			for changed, err := range r.front.Activity(ctx, &task.Call{Caller: task.Caller{Operator: true}}) {
+				if err != nil {
+					return
+				}
 				seen <- changed
 			}
 		}()

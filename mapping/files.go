@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"net/http"
+	"net/http" //nolint:depguard // Only for DetectContentType, which does no I/O.
 	"strings"
 
 	"mcp-a2a-bridge/internal/rawjson"

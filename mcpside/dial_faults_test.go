@@ -199,7 +199,10 @@ func TestDialCardDoesNotWaitForAWatchsList(t *testing.T) {
 	defer watching.Wait()
 	defer stop()
 	watching.Go(func() {
-		for range d.Watch(ctx, &task.WatchRequest{}) {
+		for _, err := range d.Watch(ctx, &task.WatchRequest{}) {
+			if err != nil && ctx.Err() == nil {
+				t.Error(err)
+			}
 		}
 	})
 	if <-listing; d.card() != card {

@@ -2,7 +2,6 @@ package mcpside
 
 import (
 	"bytes"
-	"encoding/json"
 	"encoding/json/jsontext"
 	"slices"
 	"strconv"
@@ -156,7 +155,7 @@ type paramHeader mcp.ParamHeaderBinding
 // paramHeaders reads the x-mcp-header annotations of a tool's input schema. An
 // error makes the tool unusable over HTTP.
 func paramHeaders(inputSchema jsontext.Value) ([]paramHeader, error) {
-	tool := &mcp.Tool{RawInputSchema: json.RawMessage(inputSchema)}
+	tool := &mcp.Tool{RawInputSchema: inputSchema}
 	if err := mcp.ValidateParamHeaderAnnotations(tool); err != nil {
 		return nil, err
 	}

@@ -204,7 +204,7 @@ func (b *directBody) Read(into []byte) (int, error) {
 	}
 	n, err := b.from.Read(into)
 	if err != nil {
-		whole := err == io.EOF //nolint:errorlint // A wrapped one is a broken connection.
+		whole := err == io.EOF // A wrapped one is a broken connection.
 		if b.err = err; !whole {
 			b.err = cmp.Or(context.Cause(b.ctx), err)
 		}
