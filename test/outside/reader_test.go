@@ -20,8 +20,10 @@ import (
 
 // What the manual takes a reader to have already.
 var (
-	readersVariables = map[string]string{"TRAVEL_TOKEN": "travel-0123456789abcdef", "PLANNER_TOKEN": "planner-0123456789abcdef"}
-	readersFiles     = map[string]string{
+	readersVariables = map[string]string{
+		"TRAVEL_TOKEN": "travel-0123456789abcdef", "PLANNER_TOKEN": "planner-0123456789abcdef", "ADMIN_TOKEN": "admin-0123456789abcdef",
+	}
+	readersFiles = map[string]string{
 		"secrets/admin": "admin-0123456789abcdef", "planner.token": "planner-0123456789abcdef",
 		"callers.yaml": "callers: {planner: {token: planner-0123456789abcdef}}",
 	}

@@ -11,6 +11,8 @@ const [bridge, agents, ...names] = process.argv.slice(2);
 const message = (parts, members) => ({ messageId: randomUUID(), role: "ROLE_USER", parts, ...members });
 const use = (skill, ...parts) => message([{ text: skill }, ...parts]);
 const chunksOf = (events) => events.map((event) => event.artifactUpdate).filter(Boolean);
+// A polled agent may already be at work in its first reply, whose status then comes with the task.
+const statusesOf = (events) => progressOf(events.map((event) => ({ statusUpdate: event.task ?? event.statusUpdate })));
 const signal = (name, method) => fetch(`${agents}/signals/${name}`, { method });
 
 // The protobuf of 0.3.14 has no field for a file's name, nor for the tasks that a message refers to.
@@ -52,7 +54,7 @@ const scenarios = {
     await signal(key, "POST");
     events.push(...(await Array.fromAsync(stream)));
 
-    assert.deepEqual(progressOf(events), ["Counting"]);
+    assert.deepEqual(statusesOf(events), ["Counting"]);
     assert.deepEqual(chunksOf(events).map((chunk) => [textOf(chunk.artifact.parts), Boolean(chunk.append)]), [["one ", false], ["two", true]]);
     assert.equal(stateOf(events.at(-1).statusUpdate), "COMPLETED");
 
@@ -64,7 +66,7 @@ const scenarios = {
   async data(client, agent) {
     const data = { seats: [1, 2.5, "3C"], window: true, meal: { kind: "" }, note: null };
     // On gRPC, 0.3.14 itself reads null as 0.
-    if (agent === "v03-grpc") delete data.note;
+    if (agent.startsWith("v03-grpc")) delete data.note;
     const { task } = await client.send(use("echo", { data }));
     assert.deepEqual(partsOf(task).map((part) => part.data), [data]);
   },
@@ -95,7 +97,7 @@ const scenarios = {
   async cancel(client) {
     const key = randomUUID();
     const stream = client.stream(use("wait", { text: key }));
-    const [{ task }] = await readUntil(stream, (event) => progressOf([event]).length > 0);
+    const [{ task }] = await readUntil(stream, (event) => statusesOf([event]).length > 0);
     assert.equal(stateOf(await client.cancel(task.id)), "CANCELED");
     assert.equal(stateOf((await Array.fromAsync(stream)).at(-1).statusUpdate), "CANCELED");
     await signal(key, "GET");
