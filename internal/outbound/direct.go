@@ -93,8 +93,8 @@ func (p *pool) connect(ctx context.Context, request *http.Request) (*directConn,
 	if err != nil {
 		return nil, err
 	}
-	conn := &directConn{Conn: socket, host: host, isQuiet: quietness(socket), budget: io.LimitedReader{R: socket}, out: bufio.NewWriter(socket)}
-	conn.in, conn.hangUp = bufio.NewReaderSize(&conn.budget, 16<<10), func() { socket.Close() }
+	conn := &directConn{Conn: socket, host: host, isQuiet: quietness(socket), budget: io.LimitedReader{R: socket}}
+	conn.in, conn.hangUp = bufio.NewReaderSize(&conn.budget, 8<<10), func() { socket.Close() }
 	return conn, nil
 }
 
@@ -162,14 +162,23 @@ type directConn struct {
 	host    string
 	budget  io.LimitedReader // bounds a response's header
 	in      *bufio.Reader
-	out     *bufio.Writer
 	isQuiet func() bool
 	hangUp  func()
 	swept   int
 }
 
+// requestWriters are borrowed, since thousands of connections may each wait on a long stream.
+var requestWriters = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
+
+func (c *directConn) send(request *http.Request) error {
+	out := requestWriters.Get().(*bufio.Writer) // The pool holds nothing else.
+	defer requestWriters.Put(out)
+	out.Reset(c.Conn)
+	return cmp.Or(request.Write(out), out.Flush())
+}
+
 func (c *directConn) exchange(request *http.Request, headerBytes int64) (*http.Response, error) {
-	if err := cmp.Or(request.Write(c.out), c.out.Flush()); err != nil {
+	if err := c.send(request); err != nil {
 		return nil, err
 	}
 	for c.budget.N = headerBytes; ; {
