@@ -94,7 +94,7 @@ func (p *pool) connect(ctx context.Context, request *http.Request) (*directConn,
 		return nil, err
 	}
 	conn := &directConn{Conn: socket, host: host, isQuiet: quietness(socket), budget: io.LimitedReader{R: socket}}
-	conn.in, conn.hangUp = bufio.NewReaderSize(&conn.budget, 8<<10), func() { socket.Close() }
+	conn.in, conn.hangUp = bufio.NewReader(&conn.budget), func() { socket.Close() }
 	return conn, nil
 }
 
