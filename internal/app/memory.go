@@ -39,7 +39,7 @@ func (a *App) limitBodies(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r) // Each wire refuses one that is too large in its own way.
 			return
 		}
-		body := a.budget.Request(caller, &patientBody{source: r.Body, response: w, patience: limits.SlowClient})
+		body := a.budget.Request(caller, &patientBody{source: closeUnlessRead(w, r), response: w, patience: limits.SlowClient})
 		defer body.Close()
 		counted := *r
 		size, content := r.ContentLength, io.Reader(body)
@@ -65,6 +65,31 @@ func discardUnread(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 && w.Header().Get("Content-Length") != "" && http.NewResponseController(w).Flush() == nil {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}
+}
+
+// closeUnlessRead returns r's body. If that comes in chunks, a response that
+// begins before its end says "Connection: close". Otherwise net/http would try to
+// save the connection, give up, and close the body before [discardUnread] has it.
+func closeUnlessRead(w http.ResponseWriter, r *http.Request) io.Reader {
+	if r.ProtoMajor != 1 || r.ContentLength >= 0 || w.Header().Get("Connection") == "close" {
+		return r.Body
+	}
+	w.Header().Set("Connection", "close")
+	return &chunkedBody{source: r.Body, reply: w.Header()}
+}
+
+// A chunkedBody lets the connection stay open once it has been read to the end.
+type chunkedBody struct {
+	source io.Reader
+	reply  http.Header
+}
+
+func (b *chunkedBody) Read(into []byte) (int, error) {
+	n, err := b.source.Read(into)
+	if err == io.EOF {
+		b.reply.Del("Connection")
+	}
+	return n, err
 }
 
 // firstMessageSize reads the length that a gRPC request begins with, since gRPC

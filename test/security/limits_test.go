@@ -164,20 +164,43 @@ func TestAClientThatReadsOnlyAfterSendingIsToldWhyItWasRefused(t *testing.T) {
 	bridge := testkit.Start(t, "limits: {requestSize: 1MiB}\nagents: {agent: {"+testkit.StartAgent(t).Keys+"}}")
 	body := strings.Repeat(" ", 32<<20) // More than the sockets hold.
 	for _, path := range []string{"/mcp", "/a2a/agent", "/a2a/agent/message:send"} {
-		upload, _ := http.NewRequest(http.MethodPost, bridge.URL()+path, strings.NewReader(body))
-		upload.Header.Set("Content-Type", "application/json")
-		conn := connect(t, bridge.URL())
-		if err := upload.Write(conn); err != nil {
-			t.Fatalf("sending to %s: %v", path, err)
+		for _, length := range []int{len(body), inChunks} {
+			got, _ := sendThenRead(t, bridge.URL(), path, body, length)
+			got.is(t, http.StatusRequestEntityTooLarge).says(t, "1048576")
 		}
-		response, err := http.ReadResponse(bufio.NewReader(conn), upload)
-		if err != nil {
-			t.Fatalf("reading from %s: %v", path, err)
-		}
-		text, _ := io.ReadAll(response.Body)
-		response.Body.Close()
-		reply{Status: response.StatusCode, Body: string(text)}.is(t, http.StatusRequestEntityTooLarge).says(t, "1048576")
 	}
+}
+
+func TestARequestInChunksKeepsItsConnectionUnlessTheyAreScarce(t *testing.T) {
+	for connections, scarce := range map[int]bool{100: false, 1: true} {
+		bridge := testkit.Start(t, fmt.Sprintf("limits: {connections: %d}\nagents: {agent: {%s}}", connections, testkit.StartAgent(t).Keys))
+		got, closes := sendThenRead(t, bridge.URL(), "/a2a/agent", request("ListTasks", "{}"), inChunks)
+		if got.is(t, http.StatusOK); closes != scarce {
+			t.Errorf("with a limit of %d, the connection closes: %t", connections, closes)
+		}
+	}
+}
+
+// inChunks is the length of a body that declares none.
+const inChunks = -1
+
+// sendThenRead posts the whole body before it reads anything.
+func sendThenRead(t *testing.T, base, path, body string, length int) (got reply, closes bool) {
+	t.Helper()
+	upload, _ := http.NewRequest(http.MethodPost, base+path, strings.NewReader(body))
+	upload.Header.Set("Content-Type", "application/json")
+	upload.ContentLength = int64(length)
+	conn := connect(t, base)
+	if err := upload.Write(conn); err != nil {
+		t.Fatalf("sending to %s with length %d: %v", path, length, err)
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), upload)
+	if err != nil {
+		t.Fatalf("reading from %s: %v", path, err)
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return reply{Status: response.StatusCode, Body: string(text)}, response.Close
 }
 
 func TestAConnectionPastTheLimitIsToldSo(t *testing.T) {
