@@ -95,7 +95,11 @@ func (b *Bus) triedRoute(ctx context.Context, name string) (*route, error) {
 		if err != nil || r.tried() {
 			return r, err
 		}
-		left := b.options.Timers.FirstTry - time.Since(r.appeared)
+		patience := b.options.Timers.FirstTry
+		if r.Kind == task.KindServer {
+			patience = b.options.Timers.ColdStart // npx may have to install it first.
+		}
+		left := patience - time.Since(r.appeared)
 		if left <= 0 {
 			return r, nil
 		}

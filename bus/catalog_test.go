@@ -89,6 +89,33 @@ func (hangingAgent) Card(ctx context.Context, _ *task.Call) (*agentcard.Card, er
 	return nil, ctx.Err()
 }
 
+// A coldServer has no card until it is warm.
+type coldServer struct {
+	task.Agent
+	warm <-chan struct{}
+}
+
+func (s coldServer) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error) {
+	select {
+	case <-s.warm:
+	case <-ctx.Done():
+	}
+	return s.Agent.Card(ctx, call)
+}
+
+func TestFieldACallerWaitsOutItsServersColdStart(t *testing.T) {
+	onEachBus(t, bus.Options{Timers: bus.Timers{FirstTry: 50 * time.Millisecond}}, func(t *testing.T, r rig) {
+		warm, read := make(chan struct{}), make(chan error, 1)
+		must(r.back.Work(bus.Upstream{Name: "up", Kind: task.KindServer, Agent: coldServer{newAgent(echo), warm}}))(t)
+		go func() { read <- errorOf(r.front.Card(t.Context(), &alice)) }()
+		eventually(t, "the others have stopped waiting", func() bool { c := r.front.Catalog(); return len(c.Upstreams) == 1 && c.Settled })
+		close(warm)
+		if err := receive(t, read); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 func TestHangingUpstreamHoldsUpNoOther(t *testing.T) {
 	onEachBus(t, bus.Options{Timers: bus.Timers{FirstTry: 300 * time.Millisecond}}, func(t *testing.T, r rig) {
 		w := must(r.back.Work(bus.Upstream{Name: "hangs", Kind: task.KindAgent, Agent: hangingAgent{}}))(t)

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json/v2"
 	"fmt"
+	"slices"
 	"time"
 
 	"mcp-a2a-bridge/agentcard"
@@ -113,6 +114,13 @@ func (w *Worker) report(h health) {
 			b.logger.Warn("upstream is down; trying again", "upstream", w.upstream.Name, "error", h.problem)
 		}
 	}
+	if h.card != old.card {
+		for _, warning := range h.card.Warnings {
+			if old.card == nil || !slices.Contains(old.card.Warnings, warning) {
+				b.logger.Warn("upstream has a warning", "upstream", w.upstream.Name, "warning", warning)
+			}
+		}
+	}
 	b.catalog.change(func() { w.health.Store(&h) })
 	close(old.next)
 	b.members.changed.raise()
@@ -126,8 +134,7 @@ func (w *Worker) awaitUp(rep *reply) error {
 	if h.up {
 		return nil
 	}
-	const coldStart = time.Minute
-	wait := min(coldStart, w.upstream.Timeout)
+	wait := min(w.bus.options.Timers.ColdStart, w.upstream.Timeout)
 	if !h.since.IsZero() {
 		wait = w.bus.options.Timers.FirstTry / 2
 		w.retryNow.raise()

@@ -52,6 +52,7 @@ type Timers struct {
 	Connect      time.Duration // for an outside server to be up when the bus opens; 1 min
 	Lease        time.Duration // of silence, after which a bridge counts as dead; 10 s
 	FirstTry     time.Duration // for an upstream's first try; 5 s
+	ColdStart    time.Duration // for that, by a caller who needs just that server; 45 s, since hosts give up at 60
 	FirstEvent   time.Duration // for an agent to name its task and context; 1 s
 	Rejoin       time.Duration // for a caller that hung up to send its message again; 30 s
 	ResendWindow time.Duration // in which a resent message joins its first task; 5 min
@@ -81,6 +82,7 @@ func (o Options) withDefaults() Options {
 	t.Connect = cmp.Or(t.Connect, time.Minute)
 	t.Lease = cmp.Or(t.Lease, 10*time.Second)
 	t.FirstTry = cmp.Or(t.FirstTry, 5*time.Second)
+	t.ColdStart = cmp.Or(t.ColdStart, 45*time.Second)
 	t.FirstEvent = cmp.Or(t.FirstEvent, time.Second)
 	t.Rejoin = cmp.Or(t.Rejoin, 30*time.Second)
 	t.ResendWindow = cmp.Or(t.ResendWindow, 5*time.Minute)
