@@ -139,7 +139,7 @@ func (m *menu) call(object jsontext.Value) (choice, error) {
 	case c.repeated != "":
 		return choice{}, wrongCall(c.repeated, "the call has %q more than once", c.repeated)
 	case c.arguments == nil && c.other != "":
-		return choice{}, wrongCall(c.other, `the call has %.100q beside "tool"; put it inside "arguments"`, c.other)
+		return choice{}, wrongCall(c.other, `the call has %.100q beside "tool", and no "arguments"; a tool's arguments go in an object of that name`, c.other)
 	}
 	return choice{entry: entry, arguments: c.arguments, nameOnly: c.arguments == nil}, nil
 }

@@ -103,7 +103,7 @@ func runCall(command *cobra.Command, finder *bridgeFinder, shell *call.Shell, or
 	running, err := finder.find()
 	if err == nil {
 		remote := call.Remote{URL: running.URL, Token: running.Token, Transport: running.HTTP.Transport}
-		shell.Bridge, shell.Operator = remote, running.Token != "" && running.Check(ctx) == nil
+		shell.Bridge, shell.IsOperator = remote, func(ctx context.Context) bool { return running.Token != "" && running.Check(ctx) == nil }
 		return shell.Run(ctx, order)
 	}
 	if !errors.Is(err, errNoBridge) {

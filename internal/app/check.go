@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -89,7 +90,14 @@ func (d *Dialer) Check(ctx context.Context, cfg *config.Config, upstreams []*con
 				"/mcp has %d tools in all, and some models take only %d; use `tools: agent`, `allow` or `deny`", len(merged.Skills), mapping.MostTools))
 		}
 	}
-	report.OK = report.Err() == nil
+	// Only with every card in hand can it be said that a pattern matches nothing.
+	if report.OK = report.Err() == nil; report.OK && len(upstreams) == len(cfg.Upstreams) && cfg.NATS == "" {
+		for _, name := range slices.Sorted(maps.Keys(cfg.Callers)) {
+			for _, pattern := range callerRules(cfg, cfg.Callers[name]).Idle(reached) {
+				report.Warnings = append(report.Warnings, fmt.Sprintf("caller %q: %q matches no tool or skill", name, pattern))
+			}
+		}
+	}
 	return report
 }
 

@@ -37,6 +37,8 @@ type Shell struct {
 	Bridge Bridge
 	// Operator says that the caller may give an operator's approvals.
 	Operator bool
+	// IsOperator, if set, finds that out when a call needs it: asking is a refusal in the audit log.
+	IsOperator func(context.Context) bool
 
 	In       io.Reader
 	Out, Err io.Writer

@@ -118,6 +118,8 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (io
 	switch reason := reasonIn(refused); {
 	case reason == "":
 		return nil, fmt.Errorf("%s answered %s, and not as a bridge does", c.URL, response.Status)
+	case response.StatusCode == http.StatusForbidden && c.Token != "":
+		return nil, fmt.Errorf("%s; on the bridge's machine, leave out BRIDGE_TOKEN and --token to be its operator", reason)
 	case response.StatusCode == http.StatusUnauthorized:
 		return nil, fmt.Errorf("%s; give an operator's token with BRIDGE_TOKEN or --token", reason)
 	default:

@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/task"
 )
 
 // CallerRules say what one caller may use, and how much. Globs match
@@ -46,6 +48,19 @@ func newPermit(rules CallerRules) *permit {
 	}
 	p.upstreams = newFilter(someAllowed, allDenied)
 	return p
+}
+
+// Idle returns the patterns that match no skill of the upstreams: a misspelt deny leaves a tool open.
+func (r CallerRules) Idle(upstreams []*task.Upstream) []string {
+	var names []string
+	for _, u := range upstreams {
+		for _, skill := range u.Card.Skills {
+			names = append(names, u.Name+"/"+skill.ID)
+		}
+	}
+	return slices.DeleteFunc(slices.Concat(r.Allow, r.Deny), func(pattern string) bool {
+		return compileGlobs(overSkills([]string{pattern})).matchAny(names...)
+	})
 }
 
 func overSkills(patterns []string) []string {

@@ -108,14 +108,17 @@ func TestCheckWarns(t *testing.T) {
 		{"name":"No id","description":"Helps."},
 		{"id":"fly","description":"Books a flight for a traveller."},{"id":"flight","description":"Books a flight for a traveller!"}]}`)
 	big := withCard(t, `{"name":"big","url":"http://HOST/jsonrpc-1.0","skills":[`+strings.Join(many, ",")+`]}`)
-	yaml := fmt.Sprintf("agents: {untidy: {url: '%s', deny: [fyl]}, big: %s}\n%s", untidy, big, startExactServer(t).config)
+	yaml := fmt.Sprintf("agents: {untidy: {url: '%s', deny: [fyl]}, big: %s}\n%s", untidy, big, startExactServer(t).config) +
+		"\ncallers: {ann: {token: token-of-ann, allow: [big, untidy/fl*], deny: [big/t1]}}"
 	out, _ := check(t, 0, yaml)
 	asData := asJSON(checkAsJSON(t, 0, yaml))
-	for _, words := range []string{"0.0.0.0", "has no id", "says too little", "may mix them up", "matches no tool", "130 tools", "which has a $ref"} {
+	for _, words := range []string{"0.0.0.0", "has no id", "says too little", "may mix them up", "matches no tool", "130 tools", "which has a $ref", "big/t1"} {
 		if !strings.Contains(asData, words) || !regexp.MustCompile(`warning: .*`+regexp.QuoteMeta(words)).MatchString(out) {
 			t.Errorf("no warning says %q in:\n%s", words, out)
 		}
 	}
+	same(t, strings.Count(out, `caller "ann"`), 1)
+	testkit.Start(t, yaml).Log.Await(t, `deny: \\"fyl\\" matches no tool`)
 }
 
 // writeConfig replaces a file, or with "" makes one, and returns its path.
