@@ -28,12 +28,14 @@ func bulkServer(t testing.TB) string {
 	discovery := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 	filler := bytes.Repeat([]byte("x"), 64<<10)
 	return testkit.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Mcp-Method") != "tools/call" {
-			discovery.ServeHTTP(w, r)
-			return
-		}
 		call, err := io.ReadAll(r.Body)
 		if err != nil {
+			return
+		}
+		// Not by Mcp-Method: if a flood delays the answer to its probe, the bridge speaks an older revision.
+		if rawjson.GetString(call, "method") != "tools/call" {
+			r.Body = io.NopCloser(bytes.NewReader(call))
+			discovery.ServeHTTP(w, r)
 			return
 		}
 		size, err := strconv.Atoi(rawjson.GetString(call, "params", "arguments", "message"))
