@@ -55,6 +55,10 @@ func (c *Card) Endpoints(route Route) ([]Endpoint, error) {
 	var firstProblem error
 	seen := map[Interface]bool{}
 	for _, face := range faces {
+		if route.isPlaceholder(face.URL) {
+			firstProblem = cmp.Or(firstProblem, fmt.Errorf("the card's endpoint %q is a placeholder; %s", displayAddress(face.URL), useEndpointSetting))
+			continue
+		}
 		candidates, err := repair(face, route.From)
 		firstProblem = cmp.Or(firstProblem, err)
 		for _, candidate := range candidates {
@@ -174,15 +178,25 @@ func repair(face Interface, from *url.URL) ([]Endpoint, error) {
 	return []Endpoint{asStated}, nil
 }
 
-// placeholder matches what templates leave where an address belongs.
-var placeholder = regexp.MustCompile(`[<>{}\s]|^\$|^[A-Z_-]+[A-Z0-9_-]{3,}$|(?i:(^|//)(your[-_]|(todo|tbd|changeme|undefined|null|none)($|[:/])))`)
+// What templates leave where an address belongs: marks to fill in, and made-up hosts.
+var (
+	placeholderMarks = regexp.MustCompile(`[<>{}\s]|^\$|^[A-Z_-]+[A-Z0-9_-]{3,}$`)
+	placeholderHost  = regexp.MustCompile(`(?i)(^|//)(your[-_]|(todo|tbd|changeme|undefined|null|none)($|[:/]))`)
+)
+
+// isPlaceholder reports whether an address was never filled in. A host that the
+// operator named is real, whatever it is called.
+func (r Route) isPlaceholder(address string) bool {
+	named := r.Endpoint != ""
+	if u, err := url.Parse(address); err == nil && r.From != nil {
+		named = named || strings.EqualFold(u.Hostname(), r.From.Hostname())
+	}
+	return placeholderMarks.MatchString(address) || !named && placeholderHost.MatchString(address)
+}
 
 // parseEndpoint returns an address as an absolute http or https URL.
 func parseEndpoint(address string, from *url.URL) (*url.URL, error) {
 	shown := displayAddress(address)
-	if placeholder.MatchString(address) {
-		return nil, fmt.Errorf("the card's endpoint %q is a placeholder; %s", shown, useEndpointSetting)
-	}
 	address = strings.TrimPrefix(address, "dns:///")
 	first, _, _ := strings.Cut(address, "/")
 	if !strings.Contains(address, "://") && strings.ContainsAny(strings.TrimLeft(first, "."), ".:") {

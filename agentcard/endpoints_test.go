@@ -104,3 +104,16 @@ func TestBindingSetting(t *testing.T) {
 	_, err = endpoints(t, "", "https://a.test", "MQTT", agentcard.Route{})
 	wantError(t, err, `only ["MQTT"]`)
 }
+
+func TestRealHostIsNoPlaceholder(t *testing.T) {
+	got, err := endpoints(t, "http://todo:8000", "http://todo:8000/rpc", "", agentcard.Route{})
+	equal(t, "error", err, nil)
+	equal(t, "the host that gave the card", got, "http://todo:8000/rpc")
+
+	got, err = endpoints(t, "https://a.test", "https://a.test/rpc", "", agentcard.Route{Endpoint: "https://your-desk.test/rpc"})
+	equal(t, "error", err, nil)
+	equal(t, "the host that the operator named", got, "https://your-desk.test/rpc")
+
+	_, err = endpoints(t, "http://todo:8000", "http://todo:8000/{path}", "", agentcard.Route{})
+	wantError(t, err, "is a placeholder")
+}
