@@ -80,10 +80,7 @@ func (c *Card) Endpoints(route Route) ([]Endpoint, error) {
 
 // dialable returns at least one interface, with the operator's choices applied.
 func (c *Card) dialable(route Route) ([]Interface, error) {
-	wanted, _ := ParseBinding(route.Binding)
-	if wanted == "" && strings.HasPrefix(route.Endpoint, "ws") {
-		wanted = BindingWebSocket
-	}
+	wanted, _ := ParseBinding(cmp.Or(route.Binding, bindingOfScheme(route.Endpoint)))
 	var faces []Interface
 	var offered []string
 	for _, face := range c.Interfaces {
@@ -105,6 +102,17 @@ func (c *Card) dialable(route Route) ([]Interface, error) {
 		return nil, fmt.Errorf("the card offers only %q; the bridge speaks JSON-RPC, HTTP+JSON, gRPC and WebSocket", offered)
 	}
 	return faces, nil
+}
+
+// bindingOfScheme returns the binding that an address's scheme names, or "".
+func bindingOfScheme(address string) string {
+	switch scheme, _, _ := strings.Cut(strings.ToLower(address), "://"); scheme {
+	case "ws", "wss":
+		return BindingWebSocket
+	case "grpc", "grpcs":
+		return BindingGRPC
+	}
+	return ""
 }
 
 // overridden picks the binding that the operator's endpoint speaks: that of the

@@ -117,3 +117,18 @@ func TestRealHostIsNoPlaceholder(t *testing.T) {
 	_, err = endpoints(t, "http://todo:8000", "http://todo:8000/{path}", "", agentcard.Route{})
 	wantError(t, err, "is a placeholder")
 }
+
+func TestEndpointSchemeChoosesTheBinding(t *testing.T) {
+	card := read(t, cardWith(`,"url":"https://a.test/rpc","additionalInterfaces":[{"url":"0.0.0.0:50051","transport":"GRPC"}]`))
+	for endpoint, want := range map[string]string{
+		"https://b.test":  "JSONRPC https://b.test",
+		"grpc://b.test:1": "GRPC http://b.test:1",
+		"grpcs://b.test":  "GRPC https://b.test",
+		"wss://b.test":    agentcard.BindingWebSocket + " wss://b.test",
+	} {
+		found, err := card.Endpoints(agentcard.Route{Endpoint: endpoint})
+		if err != nil || len(found) != 1 || found[0].Binding+" "+found[0].URL != want {
+			t.Errorf("%s = %v, %v; want %s", endpoint, found, err, want)
+		}
+	}
+}
