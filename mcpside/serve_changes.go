@@ -117,10 +117,13 @@ func (session *hostSession) tell(method string, params jsontext.Value) {
 
 // streamTo serves a session's GET. Of several, the latest gets the messages.
 func (session *hostSession) streamTo(ctx context.Context, reply *httpReply) {
+	if !acceptsEvents(reply.request.Header) {
+		reply.refuse(http.StatusNotAcceptable, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "Accept must include text/event-stream"))
+		return
+	}
 	session.watchOnce(ctx)
 	session.attach(reply)
 	if reply.flush() != nil {
-		reply.refuse(http.StatusNotAcceptable, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "Accept must include text/event-stream"))
 		return
 	}
 	select {

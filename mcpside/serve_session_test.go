@@ -53,6 +53,16 @@ func TestServedSessionLifecycle(t *testing.T) {
 	desk.do(t, http.MethodPost, sessionPing, session...).is(404)
 }
 
+func TestServedRefusedGETLeavesTheStream(t *testing.T) {
+	desk := serveDesk(t, mcpside.ServerOptions{})
+	session := desk.initialize(t, "2025-11-25").session()
+	stream := desk.do(t, http.MethodGet, "", session...).is(200)
+	desk.do(t, http.MethodGet, "", append(session, "Accept", "application/json")...).is(406)
+	desk.addSkills("new")
+	defer time.AfterFunc(20*time.Second, func() { stream.body.Close() }).Stop()
+	stream.next().has("method", "notifications/tools/list_changed")
+}
+
 func TestServedSessionsAreCapped(t *testing.T) {
 	desk := serveDesk(t, mcpside.ServerOptions{MaxSessions: 1})
 	idle := desk.initialize(t, "2025-11-25").session()
