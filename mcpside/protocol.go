@@ -110,6 +110,15 @@ const (
 	headerName     = mcp.HeaderName
 )
 
+// isQuery reports whether a method reads resources, prompts or completions.
+func isQuery(method string) bool {
+	switch method {
+	case methodResourcesList, methodResourceTemplates, methodResourcesRead, methodPromptsList, methodPromptsGet, methodComplete:
+		return true
+	}
+	return false
+}
+
 // nameParam returns the member of a method's params that Mcp-Name repeats, or "".
 func nameParam(method string) string {
 	switch method {

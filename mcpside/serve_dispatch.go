@@ -42,7 +42,8 @@ func (q *hostRequest) dispatch(ctx context.Context, w *rawjson.Writer) error {
 		return q.callTool(ctx, w)
 	case methodToolsList:
 		return q.listTools(ctx, w)
-	case methodResourcesList, methodResourceTemplates, methodResourcesRead, methodPromptsList, methodPromptsGet, methodComplete:
+	}
+	if isQuery(q.method) {
 		return q.query(ctx, w)
 	}
 	if q.session != nil {
