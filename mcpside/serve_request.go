@@ -133,7 +133,7 @@ func (q *hostRequest) admitAlone() *jsonrpc.Error {
 		return mismatch
 	}
 	if q.revision != revision20260728 {
-		return unsupportedRevision(q.revision, revision20260728)
+		return unsupportedRevision(q.revision)
 	}
 	if q.host.Capabilities == nil {
 		return jsonrpc.Errorf(jsonrpc.InvalidParams, "params._meta lacks the object %q", metaCapabilities)
@@ -141,13 +141,13 @@ func (q *hostRequest) admitAlone() *jsonrpc.Error {
 	return q.checkRoutingHeaders()
 }
 
-func unsupportedRevision(requested string, supported ...string) *jsonrpc.Error {
+func unsupportedRevision(requested string) *jsonrpc.Error {
 	var data rawjson.Writer
 	data.BeginObject()
-	data.Key("supported").Strings(supported)
+	data.Key("supported").Strings([]string{revision20260728})
 	data.Key("requested").Str(requested)
 	data.EndObject()
-	failure := jsonrpc.Errorf(codeUnsupportedRevision, "protocol version %q is not supported here; use %s", requested, supported[0])
+	failure := jsonrpc.Errorf(codeUnsupportedRevision, "protocol version %q is not supported here; use %s", requested, revision20260728)
 	failure.Data = data.Bytes
 	return failure
 }
