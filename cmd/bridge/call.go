@@ -102,8 +102,7 @@ func runCall(command *cobra.Command, finder *bridgeFinder, shell *call.Shell, or
 	finder.upstream, _ = call.SplitTarget(order.Target)
 	running, err := finder.find()
 	if err == nil {
-		remote := call.Remote{URL: running.URL, Token: running.Token, Transport: running.HTTP.Transport}
-		shell.Bridge, shell.IsOperator = remote, func(ctx context.Context) bool { return running.Token != "" && running.Check(ctx) == nil }
+		shell.Bridge = call.Remote{URL: running.URL, Token: running.Token, Transport: running.HTTP.Transport}
 		return shell.Run(ctx, order)
 	}
 	if !errors.Is(err, errNoBridge) {
@@ -130,7 +129,7 @@ func runCall(command *cobra.Command, finder *bridgeFinder, shell *call.Shell, or
 		defer cancel()
 		bridge.Close(draining)
 	}()
-	shell.Bridge, shell.Operator = call.Local{Hub: bridge.Hub()}, true // Whoever has the config is its operator.
+	shell.Bridge = call.Local{Hub: bridge.Hub()}
 	return shell.Run(ctx, order)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/dashboard"
 	"mcp-a2a-bridge/mcpside"
 	"mcp-a2a-bridge/task"
 )
@@ -21,10 +22,16 @@ import (
 type Bridge interface {
 	// Dial returns an upstream, and a function that lets go of it.
 	Dial(ctx context.Context, upstream string) (task.Agent, func())
+	// IsOperator reports whether the caller may give an operator's approvals.
+	// It is asked only when a call needs one, since a no is a refusal in the audit log.
+	IsOperator(ctx context.Context) bool
 }
 
 // Local is a bridge in this process.
 type Local struct{ Hub task.Hub }
+
+// IsOperator reports true: whoever has the config is its operator.
+func (Local) IsOperator(context.Context) bool { return true }
 
 // Dial waits for the upstream's first try, which for a server that has to be
 // installed first takes longer than a bridge waits.
@@ -51,6 +58,12 @@ func awaitsFirstTry(catalog *task.Catalog, upstream string) bool {
 type Remote struct {
 	URL, Token string
 	Transport  http.RoundTripper // http.DefaultTransport if nil
+}
+
+// IsOperator asks the bridge whether the token is an operator's.
+func (r Remote) IsOperator(ctx context.Context) bool {
+	api := dashboard.Client{URL: r.URL, Token: r.Token, HTTP: &http.Client{Transport: r.Transport}}
+	return r.Token != "" && api.Check(ctx) == nil
 }
 
 // Dial uses the bridge's address as it was given, not its cards' public one.

@@ -19,7 +19,7 @@ func (c *conversation) answer(ctx context.Context) error {
 	status := c.task.Status
 	question, isConfirmation := mapping.QuestionOf(status), mapping.ArgumentsToConfirm(status) != nil
 	switch {
-	case status.AwaitsOperator() && !c.Operator && (c.IsOperator == nil || !c.IsOperator(ctx)):
+	case status.AwaitsOperator() && !c.Bridge.IsOperator(ctx):
 		return c.awaitOperator(ctx)
 	case isConfirmation && c.Approve:
 		return c.confirm(ctx, question, true)

@@ -35,10 +35,6 @@ var (
 // and any of them may quote a peer.
 type Shell struct {
 	Bridge Bridge
-	// Operator says that the caller may give an operator's approvals.
-	Operator bool
-	// IsOperator, if set, finds that out when a call needs it: asking is a refusal in the audit log.
-	IsOperator func(context.Context) bool
 
 	In       io.Reader
 	Out, Err io.Writer
@@ -82,7 +78,7 @@ func (s *Shell) run(ctx context.Context, order Order) error {
 	}
 	agent, release := s.Bridge.Dial(ctx, upstream)
 	defer release()
-	c := &conversation{Shell: s, agent: agent, call: *s.callOf(upstream), keyboard: keyboard{in: s.In, out: s.Err}}
+	c := &conversation{Shell: s, agent: agent, call: *callOf(upstream), keyboard: keyboard{in: s.In, out: s.Err}}
 	card, err := agent.Card(ctx, &c.call)
 	if err != nil {
 		return err
@@ -102,8 +98,9 @@ func (s *Shell) run(ctx context.Context, order Order) error {
 	return c.conclude(ctx, err)
 }
 
-func (s *Shell) callOf(upstream string) *task.Call {
-	return &task.Call{Upstream: upstream, Caller: task.Caller{Operator: s.Operator}}
+// callOf names the caller for a [Local] bridge. A [Remote] one goes by the token alone.
+func callOf(upstream string) *task.Call {
+	return &task.Call{Upstream: upstream, Caller: task.Caller{Operator: true}}
 }
 
 // A conversation is one task, over all its turns.

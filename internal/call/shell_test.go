@@ -172,16 +172,19 @@ func TestAScriptAnswersInASecondCall(t *testing.T) {
 
 func TestOnlyAnOperatorApprovesForAnOperator(t *testing.T) {
 	yaml, _ := upstreams(t)
-	bridge, notes, result := testkit.Start(t, yaml), testkit.NewLog(t), make(chan string, 1)
-	go func() {
-		got, _ := run(t.Context(), call.Shell{Bridge: call.Remote{URL: bridge.URL()}, Approve: true, Err: notes}, orderOf("guarded/close_ticket 1042"))
-		result <- got
-	}()
-	approval := call.Order{Target: "guarded", TaskID: notes.Await(t, `bridge tasks approve (\S+)\n`)[1]}
-	if got, err := run(t.Context(), call.Shell{Bridge: call.Local{Hub: bridge.Hub()}, Operator: true, Approve: true}, approval); err != nil {
-		t.Fatal(got)
+	bridge := testkit.Start(t, yaml)
+	for _, operator := range []call.Bridge{call.Local{Hub: bridge.Hub()}, call.Remote{URL: bridge.URL(), Token: bridge.OperatorToken()}} {
+		notes, result := testkit.NewLog(t), make(chan string, 1)
+		go func() {
+			got, _ := run(t.Context(), call.Shell{Bridge: call.Remote{URL: bridge.URL()}, Approve: true, Err: notes}, orderOf("guarded/close_ticket 1042"))
+			result <- got
+		}()
+		approval := call.Order{Target: "guarded", TaskID: notes.Await(t, `bridge tasks approve (\S+)\n`)[1]}
+		if got, err := run(t.Context(), call.Shell{Bridge: operator, Approve: true}, approval); err != nil {
+			t.Fatalf("%T: %s", operator, got)
+		}
+		expect(t, <-result, `^ticket://1042 \[closed\]`)
 	}
-	expect(t, <-result, `^ticket://1042 \[closed\]`)
 }
 
 func TestACallersTokenShowsOnlyItsOwnTools(t *testing.T) {

@@ -95,7 +95,7 @@ func (s *Shell) listAll(ctx context.Context) error {
 	tools := []tool{}
 	for _, merged := range []string{task.AllServers, task.AllAgents} {
 		agent, release := s.Bridge.Dial(ctx, merged)
-		card, err := agent.Card(ctx, s.callOf(merged))
+		card, err := agent.Card(ctx, callOf(merged))
 		release()
 		if err != nil {
 			return err
