@@ -1,6 +1,3 @@
-// Package policy holds the rules, each enforced once, around the agent
-// interface. [Front] wraps the bus with a caller's rules and makes the merged
-// cards; [Upstream] wraps a dialled agent or server with its own.
 package policy
 
 import (
