@@ -144,16 +144,12 @@ func (d *Dialer) Link(cfg *config.Config, upstream *config.Upstream) (*outbound.
 }
 
 func (d *Dialer) agentOptions(cfg *config.Config, agent *config.Upstream, link *outbound.Upstream) a2aside.ClientOptions {
-	options := a2aside.ClientOptions{
-		Name: agent.Name, URL: agent.URL, Endpoint: agent.Endpoint, Binding: agent.Binding, Keys: agent.Keys,
+	return a2aside.ClientOptions{
+		Name: agent.Name, URL: agent.URL, Endpoint: agent.Endpoint, Binding: agent.Binding, Keys: agent.Keys, Follow: a2aside.FollowMode(agent.Follow),
 		HTTPClient: countedClient(link.Client), DialContext: link.DialContext, TLS: link.TLS,
 		Credentials: link.Credentials, HasCredentials: link.HasCredentials(),
 		MaxReplyBytes: int64(cfg.Limits.ReplySize), MaxDepth: cfg.Limits.Depth, Logger: d.Logger,
 	}
-	if agent.Follow != "auto" {
-		options.Follow = a2aside.FollowMode(agent.Follow)
-	}
-	return options
 }
 
 func (d *Dialer) serverOptions(cfg *config.Config, server *config.Upstream, link *outbound.Upstream) mcpside.ClientOptions {

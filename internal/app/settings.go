@@ -88,7 +88,7 @@ func accessRules(cfg *config.Config) auth.Options {
 	options := auth.Options{
 		Listen: cfg.Listen, PublicURL: cfg.PublicURL, NoAuth: cfg.NoAuth,
 		AllowedHosts: cfg.AllowedHosts, AllowedOrigins: cfg.AllowedOrigins,
-		ClientCertificates: tlsFiles(cfg).ClientCAFile != "", CallGrace: cfg.Wait + 10*time.Second,
+		ClientCertificates: cfg.TLSClientCA != "", CallGrace: cfg.Wait + 10*time.Second,
 	}
 	for name, caller := range cfg.Callers {
 		options.Callers = append(options.Callers, auth.Caller{
