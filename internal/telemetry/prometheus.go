@@ -11,12 +11,13 @@ import (
 
 // Metrics serves every metric, by upstream, with those of the Go runtime and
 // the process. None says anything of callers.
-func (t *Telemetry) Metrics() http.Handler { return t.metrics(true) }
+func (t *Telemetry) Metrics() http.Handler { return t.metrics }
 
 // PublicMetrics serves what a stranger may see: totals, with no upstream's name.
-func (t *Telemetry) PublicMetrics() http.Handler { return t.metrics(false) }
+func (t *Telemetry) PublicMetrics() http.Handler { return t.publicMetrics }
 
-func (t *Telemetry) metrics(named bool) http.Handler {
+// metricsHandler registers nothing until the first scrape.
+func (t *Telemetry) metricsHandler(named bool) http.Handler {
 	handler := sync.OnceValue(func() http.Handler {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(collector{t, named})

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
@@ -42,6 +43,8 @@ type Telemetry struct {
 	catalog func() *task.Catalog
 	history history
 
+	metrics, publicMetrics http.Handler
+
 	provider *sdktrace.TracerProvider // nil with no exporter
 	tracer   trace.Tracer
 
@@ -56,6 +59,7 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 	if t.catalog == nil {
 		t.catalog = func() *task.Catalog { return &task.Catalog{} }
 	}
+	t.metrics, t.publicMetrics = t.metricsHandler(true), t.metricsHandler(false)
 	var err error
 	if t.provider, err = newProvider(ctx, options.Version, cmp.Or(options.Logger, slog.New(slog.DiscardHandler))); err != nil {
 		return nil, err

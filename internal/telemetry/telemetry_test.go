@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,6 +52,28 @@ func scrape(t *testing.T, handler http.Handler, lines ...string) string {
 		}
 	}
 	return answer.Body.String()
+}
+
+func TestScrapesAtOnceAreLimited(t *testing.T) {
+	t.Setenv("OTEL_SDK_DISABLED", "true")
+	synctest.Test(t, func(t *testing.T) {
+		measured, err := telemetry.New(t.Context(), telemetry.Options{Catalog: func() *task.Catalog {
+			time.Sleep(time.Second)
+			return &task.Catalog{}
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var scrapes sync.WaitGroup
+		defer scrapes.Wait()
+		for range 8 {
+			scrapes.Go(func() { scrape(t, measured.PublicMetrics(), `bridge_upstreams{state="up"} 0`) })
+			synctest.Wait()
+		}
+		if got := scrape(t, measured.PublicMetrics()); !strings.Contains(got, "Limit of concurrent requests") {
+			t.Errorf("the ninth scrape got:\n%s", got)
+		}
+	})
 }
 
 func TestMetrics(t *testing.T) {
