@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -124,11 +123,7 @@ func runCall(command *cobra.Command, finder *bridgeFinder, shell *call.Shell, or
 	if err != nil {
 		return exitError{err, statusNotRun}
 	}
-	defer func() {
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), cfg.DrainTimeout)
-		defer cancel()
-		bridge.Close(draining)
-	}()
+	defer bridge.Stop(ctx)
 	shell.Bridge = call.Local{Hub: bridge.Hub()}
 	return shell.Run(ctx, order)
 }

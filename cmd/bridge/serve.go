@@ -121,8 +121,6 @@ func runBridge(command *cobra.Command, source *config.Source, use func(context.C
 	stop()
 	following.Wait()
 
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), cfg.DrainTimeout)
-	defer cancel()
-	bridge.Close(draining)
+	bridge.Stop(ctx)
 	return err
 }

@@ -126,6 +126,13 @@ func (a *App) ServeStdio(ctx context.Context, upstream string, in io.Reader, out
 	return a.mcp.ServeStdio(ctx, upstream, in, out)
 }
 
+// Stop is [App.Close] within the drainTimeout now in force, even if ctx has ended.
+func (a *App) Stop(ctx context.Context) {
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.live.Load().config.DrainTimeout)
+	defer cancel()
+	a.Close(draining)
+}
+
 // Close takes no new work, gives calls in flight until ctx ends to finish, and
 // then stops everything. Stored tasks are taken up by the next bridge.
 func (a *App) Close(ctx context.Context) {
