@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"mime"
 	"net/http"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,18 +27,33 @@ func attach(message *task.Message, paths []string) error {
 		message.Parts = slices.DeleteFunc(message.Parts, func(p task.Part) bool { return p.Text != nil && p.Text.Empty() })
 	}
 	for _, name := range paths {
-		part := task.Part{Filename: filepath.Base(name), MediaType: mime.TypeByExtension(filepath.Ext(name))}
-		if agentcard.IsURL(name) {
-			part.URL = name
-		} else if content, err := os.ReadFile(name); err != nil {
+		part, err := partFor(name)
+		if err != nil {
 			return wrongUse("--file: %v", err)
-		} else {
-			part.Raw = rawjson.Quote(base64.StdEncoding.EncodeToString(content))
-			part.MediaType, _, _ = strings.Cut(cmp.Or(part.MediaType, http.DetectContentType(content)), ";")
 		}
 		message.Parts = append(message.Parts, part)
 	}
 	return nil
+}
+
+func partFor(name string) (task.Part, error) {
+	var part task.Part
+	var sniffed string
+	if agentcard.IsURL(name) {
+		part.URL = name
+		if address, err := url.Parse(name); err == nil { // Its query is no part of the name.
+			_, part.Filename = path.Split(address.Path)
+		}
+	} else {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			return part, err
+		}
+		part.Filename, part.Raw = filepath.Base(name), rawjson.Quote(base64.StdEncoding.EncodeToString(content))
+		sniffed = http.DetectContentType(content)
+	}
+	part.MediaType, _, _ = strings.Cut(cmp.Or(mime.TypeByExtension(path.Ext(part.Filename)), sniffed), ";")
+	return part, nil
 }
 
 // saveFiles saves each file of the task's answer, even if one of them fails.
