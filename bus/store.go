@@ -172,3 +172,28 @@ func (s *store) infoOf(ctx context.Context, of *stream) (*jetstream.StreamInfo, 
 		return found.CachedInfo(), nil
 	})
 }
+
+// watchBucket passes on a bucket's values before it returns, and its changes
+// until the bus closes.
+func (b *Bus) watchBucket(ctx context.Context, bucket jetstream.KeyValue, keys string, hear func(jetstream.KeyValueEntry)) error {
+	watcher, err := persist(ctx, func(context.Context) (jetstream.KeyWatcher, error) { return bucket.Watch(b.life, keys) })
+	if err != nil {
+		return err
+	}
+	current := make(chan struct{})
+	b.crew.Start(func() {
+		for entry := range watcher.Updates() {
+			if entry == nil {
+				close(current)
+			} else {
+				hear(entry)
+			}
+		}
+	})
+	select {
+	case <-current:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -38,5 +39,47 @@ func (t Timers) backoff() *backoff.ExponentialBackOff {
 func stopTimer(timer *time.Timer) {
 	if timer != nil {
 		timer.Stop()
+	}
+}
+
+// A progress is a position that only grows, and can be waited for.
+type progress struct {
+	mu    sync.Mutex
+	at    uint64
+	moved chan struct{}
+}
+
+func (p *progress) advance(to uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.at = max(p.at, to); p.moved != nil {
+		close(p.moved)
+		p.moved = nil
+	}
+}
+
+func (p *progress) position() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.at
+}
+
+func (p *progress) await(ctx context.Context, at uint64) error {
+	for {
+		p.mu.Lock()
+		if p.at >= at {
+			p.mu.Unlock()
+			return nil
+		}
+		if p.moved == nil {
+			p.moved = make(chan struct{})
+		}
+		moved := p.moved
+		p.mu.Unlock()
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 }
