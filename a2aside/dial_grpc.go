@@ -8,7 +8,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -51,14 +50,6 @@ func newGRPCWire(route socketRoute) (*grpcWire, error) {
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(newOpaqueCodec()), grpc.MaxCallRecvMsgSize(int(min(route.limits.bytes, math.MaxInt32)))),
 	)
 	return &grpcWire{socketRoute: route, conn: conn}, err
-}
-
-func hostPort(u *url.URL) string {
-	port := "80"
-	if u.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
 }
 
 // open makes every call as a stream. On the wire that is the same, and it

@@ -81,11 +81,7 @@ func (c *wireCall) sizeHint() int {
 	const envelope, perPart = 320, 96
 	size := envelope + len(c.metadata)
 	if c.message != nil {
-		size += len(c.message.Metadata)
-		for i := range c.message.Parts {
-			p := &c.message.Parts[i]
-			size += perPart + len(p.Text) + len(p.Raw) + len(p.Data) + len(p.Metadata)
-		}
+		size += c.message.Size() + perPart*len(c.message.Parts)
 	}
 	return size
 }
@@ -136,10 +132,6 @@ func readResult(op operation, result jsontext.Value) (wireReply, error) {
 		return reply, unreadableReply(err)
 	}
 	return reply, nil
-}
-
-func isBlank(e *task.Event) bool {
-	return e.Artifact == nil && e.Status == nil && e.Task == nil && e.Message == nil
 }
 
 // unreadableReply is the error for a reply that came but cannot be used.

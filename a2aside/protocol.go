@@ -1,9 +1,13 @@
 package a2aside
 
 import (
+	"cmp"
+	"net"
+	"net/url"
 	"strings"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/task"
 )
 
 // The versions of A2A that the bridge speaks.
@@ -110,4 +114,17 @@ func splitList(values []string) []string {
 		}
 	}
 	return items
+}
+
+// hostPort returns the TCP address of an http or https URL.
+func hostPort(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+}
+
+func isBlank(e *task.Event) bool {
+	return e.Artifact == nil && e.Status == nil && e.Task == nil && e.Message == nil
 }

@@ -2,12 +2,10 @@ package a2aside
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -154,12 +152,7 @@ func interfacesAt(origin, upstream string) []agentcard.Interface {
 	}
 	// gRPC has no base path, so it cannot be reached behind one.
 	if at, err := url.Parse(origin); err == nil && at.Path == "" {
-		port := "80"
-		if at.Scheme == "https" {
-			port = "443"
-		}
-		address := net.JoinHostPort(at.Hostname(), cmp.Or(at.Port(), port))
-		interfaces = append(interfaces, agentcard.Interface{URL: address, Binding: agentcard.BindingGRPC, Version: version10, Tenant: tenant})
+		interfaces = append(interfaces, agentcard.Interface{URL: hostPort(at), Binding: agentcard.BindingGRPC, Version: version10, Tenant: tenant})
 	}
 	return append(interfaces,
 		agentcard.Interface{URL: "ws" + strings.TrimPrefix(base, "http") + "/ws", Binding: agentcard.BindingWebSocket, Version: version10},

@@ -233,7 +233,6 @@ func grpcByJSON[Response any, Message interface {
 		return nil, unsendable(task.Event{}, err)
 	}
 	response := new(Response)
-
 	return response, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(w.Bytes, Message(response))
 }
 

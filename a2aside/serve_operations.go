@@ -63,7 +63,7 @@ func (s *Server) stream(ctx context.Context, in *inbound, emit func(task.Event) 
 			return nil // The task goes on, and its state tells the client to subscribe again.
 		case err != nil:
 			return err
-		case e.Task == nil && e.Message == nil && e.Status == nil && e.Artifact == nil:
+		case isBlank(&e):
 			continue
 		case !begun && in.op == opSubscribe && e.State().Terminal():
 			return task.Errorf(task.UnsupportedOperation, "task %s is %s and will have no more updates; get it instead", in.taskID, e.State())

@@ -63,9 +63,7 @@ func (c *catalog) settle(routes map[string]*route) bool {
 			settled, soonest = false, min(soonest, left)
 		}
 	}
-	if c.settling != nil {
-		c.settling.Stop()
-	}
+	stopTimer(c.settling)
 	if !settled {
 		c.settling = time.AfterFunc(soonest, func() { c.change(func() {}) })
 	}

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"encoding/json/jsontext"
+	"slices"
 	"time"
 	"uuid"
 
@@ -104,12 +105,7 @@ func (l *taskLog) mergeHistory(history []*task.Message) {
 
 // heard reports whether the history has a message.
 func (l *taskLog) heard(m *task.Message) bool {
-	for _, said := range l.task.History {
-		if sameMessage(said, m) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(l.task.History, func(said *task.Message) bool { return sameMessage(said, m) })
 }
 
 func (l *taskLog) setMetadata(metadata jsontext.Value) {
