@@ -77,7 +77,7 @@ func (c *Client) refresh(caller context.Context, old *link) (*link, error) {
 }
 
 // replace needs c.connecting. A wire that is no longer used stays open for the
-// calls on it until it is the last but two.
+// calls on it, until the wire that replaced it is replaced in turn.
 func (c *Client) replace(old, fresh *link) {
 	fresh.replaced = make(chan struct{})
 	c.link.Store(fresh)

@@ -19,7 +19,7 @@ import (
 // that NATS removes unless it is renewed, whose value is the bridge's offers.
 type members struct {
 	bus     *Bus
-	changed signal   // this bridge's offers have
+	changed signal   // raised when this bridge's offers change
 	seen    progress // the latest revision that the watch has brought
 
 	renewing sync.Mutex // keeps an older list of offers from being written last

@@ -48,7 +48,7 @@ type webhooks struct {
 
 type webhook struct {
 	Config task.PushConfig `json:"config"`
-	Posted uint64          `json:"posted"` // the last record of the task's log that has been
+	Posted uint64          `json:"posted"` // the last record of the task's log that was posted
 }
 
 func (w *webhooks) index(id string) int {
