@@ -43,7 +43,7 @@ func (b *Bus) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) {
 	} else if owner := b.ownerOf(at); owner != 0 {
 		_, err = b.askNode(ctx, owner, q)
 	}
-	if code := task.CodeOf(err); errors.Is(err, errUndelivered) || code == task.Unavailable || code == task.OutcomeUnknown {
+	if code := task.CodeOf(err); errors.Is(err, errUndelivered) || errors.Is(err, errLost) || code == task.Unavailable || code == task.OutcomeUnknown {
 		// No worker can be reached. If one still runs the task, this fences it.
 		err = b.cancelStored(ctx, q, nil)
 	}
