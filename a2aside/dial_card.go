@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/task"
 )
 
@@ -46,7 +47,7 @@ func (c *Client) connected(ctx context.Context) (*link, error) {
 
 // refresh fetches the card and replaces old, unless another caller just has.
 func (c *Client) refresh(caller context.Context, old *link) (*link, error) {
-	ctx, stop := c.within(caller)
+	ctx, stop := crew.Within(caller, c.life)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

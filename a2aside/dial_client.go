@@ -135,13 +135,6 @@ func (c *Client) Close() {
 
 func errClientClosed() error { return task.Errorf(task.Unavailable, "its client is closed") }
 
-// within returns a context that also ends when the client is closed.
-func (c *Client) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	unlink := context.AfterFunc(c.life, cancel)
-	return ctx, func() { unlink(); cancel() }
-}
-
 // Cancel asks the agent to cancel the task that ref's checkpoint names.
 func (c *Client) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) {
 	taskID := readTaskMark(ref.Checkpoint).TaskID
@@ -189,7 +182,7 @@ func (c *Client) askForTask(ctx context.Context, from *task.Call, call *wireCall
 
 // ask makes a call that has one reply.
 func (c *Client) ask(ctx context.Context, from *task.Call, call *wireCall) (wireReply, error) {
-	ctx, cancel := c.within(ctx)
+	ctx, cancel := crew.Within(ctx, c.life)
 	defer cancel()
 	replies, first, err := c.begin(ctx, from, call)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v7"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/task"
 )
 
@@ -39,7 +40,7 @@ func (t *turn) follow(ctx context.Context, cause error) error {
 	case t.mark.TaskID == "":
 		return cmp.Or[error](cause, task.Errorf(task.OutcomeUnknown, "it named no task to follow, so the outcome is unknown"))
 	}
-	ctx, stop := t.client.within(ctx)
+	ctx, stop := crew.Within(ctx, t.client.life)
 	defer stop()
 	pace := backoff.ExponentialBackOff{InitialInterval: firstPollDelay, MaxInterval: longestPollDelay, Multiplier: 1.5, RandomizationFactor: 0.1}
 	// A task that was heard of a moment ago has no news yet.

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/task"
 )
 
@@ -21,7 +22,7 @@ func (c *Client) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq2[
 }
 
 func (c *Client) watch(ctx context.Context, watch *task.WatchRequest, yield func(task.Change, error) bool) error {
-	ctx, stop := c.within(ctx)
+	ctx, stop := crew.Within(ctx, c.life)
 	defer stop()
 	current, err := c.connected(ctx)
 	if err != nil {

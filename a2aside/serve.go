@@ -106,13 +106,6 @@ func (s *Server) Close() {
 	s.grpc.Stop()
 }
 
-// untilClosed returns a context that also ends with [Server.Close].
-func (s *Server) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.open, cancel)
-	return ctx, func() { stop(); cancel() }
-}
-
 // contain, when deferred, turns a panic into an error. It does for gRPC's and
 // WebSocket's goroutines what net/http does for its own.
 func (s *Server) contain(err *error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"iter"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/task"
 )
 
@@ -54,7 +55,7 @@ func (s *Server) stream(ctx context.Context, in *inbound, emit func(task.Event) 
 	if err := in.validate(); err != nil {
 		return err
 	}
-	ctx, cancel := s.untilClosed(ctx)
+	ctx, cancel := crew.Within(ctx, s.open)
 	defer cancel()
 	begun := false
 	for e, err := range s.events(ctx, in) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
@@ -82,7 +83,7 @@ func (s *servedSocket) serve() {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer s.conn.Close()
-	ctx, cancel := s.server.untilClosed(s.request.Context())
+	ctx, cancel := crew.Within(s.request.Context(), s.server.open)
 	defer cancel()
 
 	heard := func(string) error {

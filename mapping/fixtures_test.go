@@ -73,7 +73,7 @@ func textPart(text string) string { return `{"text":` + string(rawjson.Quote(tex
 func resultJSON(result *mapping.Result, revision string) jsontext.Value {
 	return raw(written(func(w *rawjson.Writer) {
 		w.BeginObject()
-		result.WriteMembers(w, revision, nil)
+		result.WriteMembers(w, revision)
 		w.EndObject()
 	}))
 }

@@ -113,8 +113,8 @@ func Excerpt(text string, offset, limit int) (piece string, next int) {
 }
 
 // WriteMembers writes the result into an open object, fitted to the host's
-// revision. The members of meta, if there are any, join its _meta.
-func (r *Result) WriteMembers(w *rawjson.Writer, revision string, meta jsontext.Value) {
+// revision.
+func (r *Result) WriteMembers(w *rawjson.Writer, revision string) {
 	structured := r.structured
 	if structured.Kind() != '{' && lacks(revision, sinceAnyStructured) {
 		structured = nil
@@ -137,7 +137,7 @@ func (r *Result) WriteMembers(w *rawjson.Writer, revision string, meta jsontext.
 			w.Member(name, value)
 		}
 	}
-	r.writeMeta(w, meta)
+	r.writeMeta(w)
 }
 
 func (r *Result) hasText() bool {
@@ -165,14 +165,13 @@ func (r *Result) restores(name string, value jsontext.Value) bool {
 	return r.mirror
 }
 
-func (r *Result) writeMeta(w *rawjson.Writer, ours jsontext.Value) {
+func (r *Result) writeMeta(w *rawjson.Writer) {
 	servers := ownMeta(rawjson.Get(r.rest, "_meta"))
-	if servers == nil && ours == nil && r.state == "" {
+	if servers == nil && r.state == "" {
 		return
 	}
 	w.Key("_meta").BeginObject()
 	copyMembers(w, servers)
-	copyMembers(w, ours)
 	if r.state != "" {
 		w.Key(taskMetaKey).BeginObject()
 		w.OptStr("id", r.taskID)

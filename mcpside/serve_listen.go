@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
@@ -29,7 +30,7 @@ func (q *hostRequest) listen(ctx context.Context, w *rawjson.Writer) error {
 	if err := sub.narrow(ctx); err != nil {
 		return err
 	}
-	ctx, stop := q.server.untilClosed(ctx)
+	ctx, stop := crew.Within(ctx, q.server.open)
 	defer stop()
 	if host, onStdio := q.stream.(*stdioHost); onStdio {
 		defer context.AfterFunc(host.session.open, stop)()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/mapping"
@@ -107,7 +108,7 @@ func needsHost(status task.Status) bool { return status.State.AtRest() && !statu
 
 // follow watches run.task until it needs its host, or time is up.
 func (run *toolRun) follow(ctx context.Context) error {
-	following, stop := run.server.untilClosed(ctx)
+	following, stop := crew.Within(ctx, run.server.open)
 	defer stop()
 	defer time.AfterFunc(run.timeLeft(), stop).Stop()
 	current := new(task.Task)
@@ -254,6 +255,6 @@ func (run *toolRun) fail(w *rawjson.Writer, err error) error {
 
 func (run *toolRun) write(w *rawjson.Writer, result *mapping.Result) error {
 	run.markComplete(w)
-	result.WriteMembers(w, run.revision, nil)
+	result.WriteMembers(w, run.revision)
 	return nil
 }

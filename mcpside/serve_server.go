@@ -108,10 +108,3 @@ func (s *Server) spawn(work func()) bool {
 	s.background.Go(work)
 	return true
 }
-
-// untilClosed returns a context that also ends when the Server closes.
-func (s *Server) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.open, cancel)
-	return ctx, func() { stop(); cancel() }
-}

@@ -63,7 +63,7 @@ func (c *conversation) answerText() string {
 	result, _ := mapping.TaskResult(&mapping.Tool{Mirror: true}, &c.task, false) // Only a protocol failure is refused.
 	var w rawjson.Writer
 	w.BeginObject()
-	result.WriteMembers(&w, blockRevision, nil)
+	result.WriteMembers(&w, blockRevision)
 	w.EndObject()
 	var texts []string
 	for block := range rawjson.Elements(rawjson.Get(w.Bytes, "content")) {

@@ -69,7 +69,7 @@ func mcpView(tool *mapping.Tool, t *task.Task) (view jsontext.Value, text string
 		w.Key("resultType").Str("input_required")
 		w.Member("inputRequests", requests)
 	default:
-		result.WriteMembers(&w, viewRevision, nil)
+		result.WriteMembers(&w, viewRevision)
 	}
 	w.EndObject()
 	if result != nil {
