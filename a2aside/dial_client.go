@@ -227,7 +227,7 @@ func firstReply(ctx context.Context, w wire, call *wireCall) (wireReplies, wireR
 	}
 	for {
 		first, err := replies.next()
-		if err == nil && (first.card != nil || !isBlank(&first.event)) {
+		if err == nil && (first.card != nil || !first.event.Blank()) {
 			return replies, first, nil
 		}
 		if err != nil {

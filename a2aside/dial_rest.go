@@ -81,7 +81,7 @@ func (b *restBinding) read(call *wireCall, doc []byte) (wireReply, error) {
 	}
 	reply, err := readResult(call.op, doc)
 	// An error in the middle of a stream is an event. Version 0.3 leaves it bare.
-	if isBlank(&reply.event) && (rawjson.Get(doc, "error") != nil || rawjson.Get(doc, "code") != nil) {
+	if reply.event.Blank() && (rawjson.Get(doc, "error") != nil || rawjson.Get(doc, "code") != nil) {
 		return wireReply{}, errorFromHTTP(http.StatusInternalServerError, nil, doc)
 	}
 	if call.version == version03 {

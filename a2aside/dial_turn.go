@@ -183,7 +183,7 @@ func (t *turn) isAnswered(e task.Event) bool {
 
 // pass yields an event that was just read, mended in place, with a checkpoint if that has changed.
 func (t *turn) pass(e task.Event) {
-	if isBlank(&e) {
+	if e.Blank() {
 		return
 	}
 	taskID, contextID := e.IDs()

@@ -125,7 +125,7 @@ func readResult(op operation, result jsontext.Value) (wireReply, error) {
 	r := rawjson.NewReader(result)
 	reply.event = task.ReadEvent(r)
 	err := r.Err()
-	if isBlank(&reply.event) {
+	if reply.event.Blank() {
 		reply.event, err = task.ReadBareEvent(result)
 	}
 	if err != nil {

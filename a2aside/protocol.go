@@ -1,13 +1,11 @@
 package a2aside
 
 import (
-	"cmp"
 	"net"
 	"net/url"
 	"strings"
 
 	"mcp-a2a-bridge/agentcard"
-	"mcp-a2a-bridge/task"
 )
 
 // The versions of A2A that the bridge speaks.
@@ -118,13 +116,5 @@ func splitList(values []string) []string {
 
 // hostPort returns the TCP address of an http or https URL.
 func hostPort(u *url.URL) string {
-	port := "80"
-	if u.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-}
-
-func isBlank(e *task.Event) bool {
-	return e.Artifact == nil && e.Status == nil && e.Task == nil && e.Message == nil
+	return net.JoinHostPort(u.Hostname(), agentcard.Port(u))
 }

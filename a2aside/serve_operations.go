@@ -64,7 +64,7 @@ func (s *Server) stream(ctx context.Context, in *inbound, emit func(task.Event) 
 			return nil // The task goes on, and its state tells the client to subscribe again.
 		case err != nil:
 			return err
-		case isBlank(&e):
+		case e.Blank():
 			continue
 		case !begun && in.op == opSubscribe && e.State().Terminal():
 			return task.Errorf(task.UnsupportedOperation, "task %s is %s and will have no more updates; get it instead", in.taskID, e.State())

@@ -161,7 +161,7 @@ func repair(face Interface, from *url.URL) ([]Endpoint, error) {
 		if from != nil && classify(from.Hostname()) == thisMachine {
 			host = from.Hostname()
 		}
-		asStated = at(stated.Scheme, net.JoinHostPort(host, port(stated)), "is an address to listen on")
+		asStated = at(stated.Scheme, net.JoinHostPort(host, Port(stated)), "is an address to listen on")
 	}
 	if from == nil || sameOrigin(stated, from) {
 		return []Endpoint{asStated}, nil
@@ -170,12 +170,12 @@ func repair(face Interface, from *url.URL) ([]Endpoint, error) {
 	atOrigin := at(from.Scheme, from.Host, "is only known where the agent runs")
 	source, sameHost := classify(from.Hostname()), strings.EqualFold(stated.Hostname(), from.Hostname())
 	switch {
-	case place <= thisMachine && source <= thisMachine && port(stated) == port(from):
+	case place <= thisMachine && source <= thisMachine && Port(stated) == Port(from):
 		return []Endpoint{at(from.Scheme, from.Host, "is another name for the card's own address")}, nil
 	case place <= thisMachine && source <= thisMachine, place == privateNetwork && source <= privateNetwork:
 		return []Endpoint{asStated, atOrigin}, nil // The port may be the agent's own, or mapped to the origin's.
 	case place <= thisMachine && face.Binding == BindingGRPC: // gRPC mostly has a port to itself.
-		return []Endpoint{at(from.Scheme, net.JoinHostPort(from.Hostname(), port(stated)), "is only known where the agent runs"), atOrigin}, nil
+		return []Endpoint{at(from.Scheme, net.JoinHostPort(from.Hostname(), Port(stated)), "is only known where the agent runs"), atOrigin}, nil
 	case place != anywhere:
 		return []Endpoint{atOrigin}, nil
 	case sameHost && stated.Scheme == "http" && from.Scheme == "https":
@@ -274,7 +274,8 @@ func isInternalName(host string) bool {
 	return !strings.ContainsAny(host, ".:") || slices.Contains([]string{".internal", ".local", ".svc"}, path.Ext(host))
 }
 
-func port(u *url.URL) string {
+// Port returns the port of an http or https URL, given or not.
+func Port(u *url.URL) string {
 	if u.Scheme == "https" {
 		return cmp.Or(u.Port(), "443")
 	}
@@ -282,7 +283,7 @@ func port(u *url.URL) string {
 }
 
 func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && Port(a) == Port(b)
 }
 
 // displayAddress is displayURL for text that may not be a URL.

@@ -82,31 +82,25 @@ func TestDownUpstreamKeepsItsCardAndComesBack(t *testing.T) {
 	})
 }
 
-type hangingAgent struct{ task.Agent }
-
-func (hangingAgent) Card(ctx context.Context, _ *task.Call) (*agentcard.Card, error) {
-	<-ctx.Done()
-	return nil, ctx.Err()
-}
-
-// A coldServer has no card until it is warm.
-type coldServer struct {
+// A coldAgent has no card until it is warm. With no channel, it hangs.
+type coldAgent struct {
 	task.Agent
 	warm <-chan struct{}
 }
 
-func (s coldServer) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error) {
+func (s coldAgent) Card(ctx context.Context, call *task.Call) (*agentcard.Card, error) {
 	select {
 	case <-s.warm:
+		return s.Agent.Card(ctx, call)
 	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	return s.Agent.Card(ctx, call)
 }
 
 func TestFieldACallerWaitsOutItsServersColdStart(t *testing.T) {
 	onEachBus(t, bus.Options{Timers: bus.Timers{FirstTry: 50 * time.Millisecond}}, func(t *testing.T, r rig) {
 		warm, read := make(chan struct{}), make(chan error, 1)
-		must(r.back.Work(bus.Upstream{Name: "up", Kind: task.KindServer, Agent: coldServer{newAgent(echo), warm}}))(t)
+		must(r.back.Work(bus.Upstream{Name: "up", Kind: task.KindServer, Agent: coldAgent{newAgent(echo), warm}}))(t)
 		go func() { read <- errorOf(r.front.Card(t.Context(), &alice)) }()
 		eventually(t, "the others have stopped waiting", func() bool { c := r.front.Catalog(); return len(c.Upstreams) == 1 && c.Settled })
 		close(warm)
@@ -118,7 +112,7 @@ func TestFieldACallerWaitsOutItsServersColdStart(t *testing.T) {
 
 func TestHangingUpstreamHoldsUpNoOther(t *testing.T) {
 	onEachBus(t, bus.Options{Timers: bus.Timers{FirstTry: 300 * time.Millisecond}}, func(t *testing.T, r rig) {
-		w := must(r.back.Work(bus.Upstream{Name: "hangs", Kind: task.KindAgent, Agent: hangingAgent{}}))(t)
+		w := must(r.back.Work(bus.Upstream{Name: "hangs", Kind: task.KindAgent, Agent: coldAgent{}}))(t)
 		must(r.back.Work(bus.Upstream{Name: "up", Kind: task.KindServer, Agent: newAgent(echo)}))(t)
 		run(t, r.front, say("x", task.Delivery{}))
 		wantCode(t, errorOf(r.front.Card(t.Context(), &task.Call{Upstream: "hangs"})), task.Unavailable)

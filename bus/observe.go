@@ -25,7 +25,7 @@ func (r *run) observe(e task.Event) {
 	}
 	l.learnContext(contextID)
 	first := !r.heard
-	r.heard = r.heard || e.Message != nil || e.Artifact != nil || e.Status != nil || e.Task != nil
+	r.heard = r.heard || !e.Blank()
 
 	switch {
 	case e.Message != nil:

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"mcp-a2a-bridge/agentcard"
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -64,9 +65,8 @@ func (w *serverWatch) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := crew.Within(ctx, conn.ctx)
 	defer cancel()
-	defer context.AfterFunc(conn.ctx, cancel)()
 	conn.watched.Add(1)
 	defer conn.watched.Add(-1)
 

@@ -60,9 +60,8 @@ func (run *toolRun) send(ctx context.Context, message *task.Message) error {
 	}
 	if run.byHandle {
 		// Cancelling the request only ends the wait. The task has a cancel of its own.
-		waiting, stop := context.WithCancel(context.WithoutCancel(ctx))
+		waiting, stop := crew.Within(context.WithoutCancel(ctx), ctx)
 		defer stop()
-		defer context.AfterFunc(ctx, stop)()
 		ctx = waiting
 	}
 	for event, err := range run.server.hub.Send(ctx, request) {

@@ -54,6 +54,11 @@ func (e Event) State() State {
 	return ""
 }
 
+// Blank reports whether e holds no message, task or update.
+func (e Event) Blank() bool {
+	return e.Artifact == nil && e.Status == nil && e.Task == nil && e.Message == nil
+}
+
 // IDs returns the task and context that e names.
 func (e Event) IDs() (taskID, contextID string) {
 	switch {
