@@ -79,8 +79,10 @@ func (b *Bus) routeTo(ctx context.Context, name string) (*route, error) {
 	if r == nil && b.shared() {
 		ctx, cancel := context.WithTimeout(ctx, b.options.Timers.tick())
 		defer cancel()
-		_ = b.members.announce(ctx) // It may have joined just now. If that can't be learnt, it has not.
-		r = b.catalog.current.Load().routes[name]
+		err := b.members.announce(ctx) // It may have joined just now.
+		if r = b.catalog.current.Load().routes[name]; r == nil && err != nil {
+			return nil, task.Errorf(task.Unavailable, "this bridge knows no agent or server named %.80q, and NATS did not say whether another does; try again", name)
+		}
 	}
 	if r == nil {
 		return nil, task.Errorf(task.UnknownUpstream, "there is no agent or server named %.80q", name)

@@ -61,6 +61,29 @@ func TestChangesReachEveryBridge(t *testing.T) {
 	})
 }
 
+// The worker's bridge renews its lease all the while, so the entry that first
+// names an upstream is replaced before the front's watch may have brought it.
+func TestUpstreamIsKnownToEveryBridgeOnceWorkReturns(t *testing.T) {
+	t.Parallel()
+	shared := bus.Options{URL: startNATS(t, server.Options{}).ClientURL()}
+	front, back := open(t, shared), open(t, shared)
+	for i := range 200 {
+		name := fmt.Sprint("up", i)
+		w := must(back.Work(bus.Upstream{Name: name, Kind: task.KindAgent, Agent: newAgent(echo)}))(t)
+		must(front.Card(t.Context(), &task.Call{Upstream: name}))(t)
+		equal(t, "the drain's error", w.Drain(t.Context()), nil)
+	}
+}
+
+func TestNameIsNotCalledUnknownWhileNATSCannotBeAsked(t *testing.T) {
+	t.Parallel()
+	s := startNATS(t, server.Options{})
+	b := open(t, bus.Options{URL: s.ClientURL()})
+	refused(t, b, say("go", task.Delivery{}), task.UnknownUpstream)
+	s.Shutdown()
+	refused(t, b, say("go", task.Delivery{}), task.Unavailable)
+}
+
 func TestDownUpstreamKeepsItsCardAndComesBack(t *testing.T) {
 	onEachBus(t, bus.Options{}, func(t *testing.T, r rig) {
 		agent := newAgent(echo)

@@ -41,7 +41,9 @@ func openStore(ctx context.Context, b *Bus) (*store, error) {
 		})
 	})
 	group.Go(func() error { return s.openStream(ctx, s.recent, s.journalConfig) })
-	leases := jetstream.KeyValueConfig{Bucket: name + "leases", TTL: o.Timers.Lease}
+	// Without history a renewal erases the one before, which a watch may then skip
+	// and so get past a revision with older offers unheard.
+	leases := jetstream.KeyValueConfig{Bucket: name + "leases", TTL: o.Timers.Lease, History: jetstream.KeyValueMaxHistory}
 	if !b.shared() {
 		// Whoever had the directory before is dead, and so are its leases.
 		leases.Storage, leases.TTL = jetstream.MemoryStorage, 0
