@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // TLS names the listener's PEM files.
@@ -48,11 +50,12 @@ func ServerTLS(files TLS, logger *slog.Logger) (*tls.Config, error) {
 	return config, nil
 }
 
-// version changes when any of the files does.
-func (t TLS) version() (version [3][2]int64) {
+// version changes when any of the files does. It goes by content: keys of one
+// kind have one size, and a copy may keep its time.
+func (t TLS) version() (version [3]uint64) {
 	for i, path := range []string{t.CertFile, t.KeyFile, t.ClientCAFile} {
-		if info, err := os.Stat(path); err == nil {
-			version[i] = [2]int64{info.ModTime().UnixNano(), info.Size()}
+		if content, err := os.ReadFile(path); err == nil {
+			version[i] = xxhash.Sum64(content)
 		}
 	}
 	return version

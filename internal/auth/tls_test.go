@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -65,6 +66,11 @@ func TestClientCertificates(t *testing.T) {
 func TestARenewedCertificateIsPickedUp(t *testing.T) {
 	authority := authtest.NewAuthority(t)
 	old, renewed := authority.Issue("old"), authority.Issue("the-renewed-one")
+	for _, path := range []string{old.CertFile, old.KeyFile, renewed.CertFile, renewed.KeyFile} {
+		if err := os.Chtimes(path, time.Time{}, time.Unix(1, 0)); err != nil { // as in an image's layer
+			t.Fatal(err)
+		}
+	}
 	address := listenTLS(t, auth.TLS{CertFile: old.CertFile, KeyFile: old.KeyFile}, whoami)
 
 	for _, step := range []struct{ from, to, name string }{
