@@ -5,9 +5,7 @@ import (
 	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -17,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
@@ -208,9 +207,7 @@ func errorFromHTTP(statusCode int, header http.Header, body []byte) *task.Error 
 			failure.Code = f.code
 		}
 	}
-	if seconds, err := strconv.Atoi(header.Get("Retry-After")); err == nil && seconds > 0 && failure.RetryAfter == 0 {
-		failure.RetryAfter = time.Duration(seconds) * time.Second
-	}
+	failure.RetryAfter = cmp.Or(failure.RetryAfter, httperr.RetryAfter(header))
 	return failure
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -58,7 +59,9 @@ func (p *Pusher) Push(ctx context.Context, config *task.PushConfig, e task.Event
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, pushReplyBytes) // Only the status counts.
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the webhook at %s answered HTTP %d", request.URL.Host, response.StatusCode)
+		refusal := task.Errorf(task.Unavailable, "the webhook at %s answered HTTP %d", request.URL.Host, response.StatusCode)
+		refusal.RetryAfter = httperr.RetryAfter(response.Header)
+		return refusal
 	}
 	return nil
 }

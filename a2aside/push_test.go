@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/task"
@@ -25,6 +26,7 @@ func startWebhook(t *testing.T, status int) (string, <-chan postedPush) {
 	webhook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		posted <- postedPush{r.Header, string(body)}
+		w.Header().Set("Retry-After", "7")
 		w.WriteHeader(status)
 	}))
 	t.Cleanup(webhook.Close)
@@ -46,6 +48,14 @@ func TestPushPostsInTheConfigsVersion(t *testing.T) {
 		if got.body != want || got.header.Get("Authorization") != "Bearer pass" || got.header.Get("X-A2A-Notification-Token") != "tok" {
 			t.Errorf("%s: posted %s with %v", version, got.body, got.header)
 		}
+	}
+}
+
+func TestPushPassesOnABusyWebhooksWait(t *testing.T) {
+	url, _ := startWebhook(t, http.StatusTooManyRequests)
+	err := NewPusher(http.DefaultClient).Push(t.Context(), &task.PushConfig{URL: url}, task.Event{Task: &task.Task{ID: "t"}})
+	if refusal, ok := errors.AsType[*task.Error](err); !ok || refusal.RetryAfter != 7*time.Second {
+		t.Errorf("got %#v, want a wait of 7 s", err)
 	}
 }
 

@@ -2,13 +2,13 @@ package a2aside
 
 import (
 	"context"
-	"math"
 	"mime"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/sse"
@@ -114,9 +114,7 @@ func (x *exchange) startEvents() *sse.Writer {
 
 func (x *exchange) fail(err error) {
 	failure := task.AsError(err)
-	if failure.RetryAfter > 0 {
-		x.response.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(failure.RetryAfter.Seconds()))))
-	}
+	httperr.SetRetryAfter(x.response.Header(), failure.RetryAfter)
 	var w rawjson.Writer
 	status := x.envelope.fail(&w, failure)
 	if !x.eventsOnly || status != http.StatusOK {

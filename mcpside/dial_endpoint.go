@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"mcp-a2a-bridge/internal/httpcall"
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/task"
 )
@@ -88,8 +88,7 @@ func (e serverEndpoint) refusal(response *http.Response) *serverRefusal {
 		return r
 	case http.StatusTooManyRequests:
 		r.err = c.errorf(task.Overloaded, "%s is getting too many requests (%s); try again later", e, status)
-		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-		r.err.RetryAfter = time.Duration(max(seconds, 0)) * time.Second
+		r.err.RetryAfter = httperr.RetryAfter(response.Header)
 		return r
 	case http.StatusRequestEntityTooLarge:
 		r.err = c.errorf(task.TooLarge, "the request is larger than %s accepts (%s)", e, status)

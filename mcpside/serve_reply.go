@@ -2,13 +2,12 @@ package mcpside
 
 import (
 	"errors"
-	"math"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/internal/sse"
@@ -94,9 +93,7 @@ func (reply *httpReply) finish(status int, doc []byte) {
 	case len(doc) == 0:
 		reply.response.WriteHeader(http.StatusAccepted)
 	default:
-		if reply.retryAfter > 0 {
-			reply.response.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(reply.retryAfter.Seconds()))))
-		}
+		httperr.SetRetryAfter(reply.response.Header(), reply.retryAfter)
 		jsonrpc.Respond(reply.response, status, doc)
 	}
 }

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
 
 	"mcp-a2a-bridge/internal/auth"
 	"mcp-a2a-bridge/internal/budget"
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
@@ -38,7 +37,7 @@ func (a *App) limitBodies(next http.Handler) http.Handler {
 		defer body.Close()
 		counted := *r
 		size, content := r.ContentLength, io.Reader(body)
-		if isGRPC(r) {
+		if httperr.IsGRPC(r) {
 			size, content = firstMessageSize(body, int64(limits.RequestSize))
 		}
 		counted.Body = struct {
@@ -102,12 +101,9 @@ func firstMessageSize(body io.Reader, limit int64) (int64, io.Reader) {
 // refuseBusy answers a request that has not been read.
 func (a *App) refuseBusy(w http.ResponseWriter, r *http.Request, reason error) {
 	a.refused(auth.Reason(task.Overloaded), r)
-	header := w.Header()
-	header.Set("Retry-After", "1")
-	if isGRPC(r) {
-		header.Set("Content-Type", "application/grpc")
-		header.Set("Grpc-Status", strconv.Itoa(int(codes.ResourceExhausted)))
-		header.Set("Grpc-Message", url.PathEscape(reason.Error()))
+	httperr.SetRetryAfter(w.Header(), time.Second)
+	if httperr.IsGRPC(r) {
+		httperr.RefuseGRPC(w, codes.ResourceExhausted, reason.Error())
 		return
 	}
 	var refusal rawjson.Writer

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mcp-a2a-bridge/internal/auth"
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/task"
 )
 
@@ -23,7 +24,7 @@ func (a *App) routes() http.Handler {
 		switch first, _ := splitPath(r.URL.Path); {
 		case isCardPath(r.URL.Path):
 			cards.ServeHTTP(w, r)
-		case first == "mcp", first == "a2a", isGRPC(r):
+		case first == "mcp", first == "a2a", httperr.IsGRPC(r):
 			calls.ServeHTTP(w, r)
 		case first == "ui":
 			operators.ServeHTTP(w, r)
@@ -58,10 +59,6 @@ func splitPath(path string) (first, rest string) {
 		return path[:slash], path[slash:]
 	}
 	return path, ""
-}
-
-func isGRPC(r *http.Request) bool {
-	return r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
 }
 
 func isCardPath(path string) bool {

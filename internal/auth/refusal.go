@@ -3,12 +3,13 @@ package auth
 import (
 	"fmt"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
+	"google.golang.org/grpc/codes"
 
+	"mcp-a2a-bridge/internal/httperr"
 	"mcp-a2a-bridge/internal/rawjson"
 )
 
@@ -50,14 +51,11 @@ func (s *settings) refuse(w http.ResponseWriter, r *http.Request, refused *refus
 		header.Set("WWW-Authenticate", s.challenge(r, "insufficient_scope"))
 	case IssuerDown:
 		status, rpc = http.StatusServiceUnavailable, code.Code_UNAVAILABLE
-		header.Set("Retry-After", "5")
+		httperr.SetRetryAfter(header, 5*time.Second)
 	}
 
-	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") && r.ProtoMajor == 2 {
-		header.Set("Content-Type", "application/grpc")
-		header.Set("Grpc-Status", strconv.Itoa(int(rpc)))
-		header.Set("Grpc-Message", url.PathEscape(refused.message))
-		w.WriteHeader(http.StatusOK)
+	if httperr.IsGRPC(r) {
+		httperr.RefuseGRPC(w, codes.Code(rpc), refused.message)
 		return
 	}
 	var body rawjson.Writer
