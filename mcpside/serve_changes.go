@@ -85,28 +85,40 @@ type sessionWatch struct {
 	uris      map[string]bool
 	stop      context.CancelFunc
 
-	mu     sync.Mutex
-	stream hostStream
-	missed map[string]bool // the lists that changed while the host had no stream
+	mu      sync.Mutex
+	streams []hostStream    // the latest last
+	missed  map[string]bool // the lists that changed while the host had no stream
 }
 
-// attach gives the session its stream, and tells the host what it has missed.
+// attach gives the session a stream, and tells the host what it has missed.
 func (session *hostSession) attach(stream hostStream) {
 	session.watch.mu.Lock()
 	missed := session.watch.missed
-	session.watch.stream, session.watch.missed = stream, nil
+	session.watch.streams, session.watch.missed = append(session.watch.streams, stream), nil
 	session.watch.mu.Unlock()
 	for method := range missed {
 		session.tell(method, nil)
 	}
 }
 
-// tell sends a notification that belongs to no request.
+func (session *hostSession) detach(stream hostStream) {
+	watch := &session.watch
+	watch.mu.Lock()
+	defer watch.mu.Unlock()
+	watch.streams = slices.DeleteFunc(watch.streams, func(other hostStream) bool { return other == stream })
+}
+
+// tell sends a notification that belongs to no request, on the latest stream that takes it.
 func (session *hostSession) tell(method string, params jsontext.Value) {
 	watch := &session.watch
 	watch.mu.Lock()
 	defer watch.mu.Unlock()
-	if watch.stream != nil && sendToHost(watch.stream, nil, method, params) == nil || params != nil {
+	for _, stream := range slices.Backward(watch.streams) {
+		if sendToHost(stream, nil, method, params) == nil {
+			return
+		}
+	}
+	if params != nil {
 		return
 	}
 	if watch.missed == nil {
@@ -115,7 +127,7 @@ func (session *hostSession) tell(method string, params jsontext.Value) {
 	watch.missed[method] = true
 }
 
-// streamTo serves a session's GET. Of several, the latest gets the messages.
+// streamTo serves a session's GET.
 func (session *hostSession) streamTo(ctx context.Context, reply *httpReply) {
 	if !acceptsEvents(reply.request.Header) {
 		reply.refuse(http.StatusNotAcceptable, nil, jsonrpc.Errorf(jsonrpc.InvalidRequest, "Accept must include text/event-stream"))
@@ -123,6 +135,7 @@ func (session *hostSession) streamTo(ctx context.Context, reply *httpReply) {
 	}
 	session.watchOnce(ctx)
 	session.attach(reply)
+	defer session.detach(reply)
 	if reply.flush() != nil {
 		return
 	}

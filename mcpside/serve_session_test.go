@@ -1,9 +1,11 @@
 package mcpside_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -61,6 +63,27 @@ func TestServedRefusedGETLeavesTheStream(t *testing.T) {
 	desk.addSkills("new")
 	defer time.AfterFunc(20*time.Second, func() { stream.body.Close() }).Stop()
 	stream.next().has("method", "notifications/tools/list_changed")
+}
+
+func TestServedOlderStreamGoesOnWhenTheNewerCloses(t *testing.T) {
+	desk := serveDesk(t, mcpside.ServerOptions{})
+	session := desk.initialize(t, "2025-11-25").session()
+	older := desk.do(t, http.MethodGet, "", session...).is(200)
+	desk.do(t, http.MethodGet, "", session...).is(200).body.Close()
+	defer time.AfterFunc(20*time.Second, func() { older.body.Close() }).Stop()
+
+	// The bridge learns of the close a little later, so one change may not do.
+	ctx, stop := context.WithCancel(t.Context())
+	var changing sync.WaitGroup
+	defer changing.Wait()
+	defer stop()
+	changing.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			desk.addSkills(fmt.Sprint("new", i))
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	older.next().has("method", "notifications/tools/list_changed")
 }
 
 func TestServedSessionsAreCapped(t *testing.T) {
