@@ -65,6 +65,13 @@ type Server struct {
 
 // NewServer returns a Server for the upstreams of hub.
 func NewServer(hub task.Hub, options ServerOptions) *Server {
+	s := &Server{hub: hub}
+	s.open, s.endOfLife = context.WithCancel(context.Background())
+	return s.WithOptions(options)
+}
+
+// WithOptions returns a Server like s with other options. Closing either closes both.
+func (s *Server) WithOptions(options ServerOptions) *Server {
 	options.PublicURL = strings.TrimRight(options.PublicURL, "/")
 	options.MaxRequestBytes = cmp.Or(options.MaxRequestBytes, jsonrpc.DefaultMaxRequestBytes)
 	options.MaxSocketCalls = cmp.Or(options.MaxSocketCalls, 1024)
@@ -77,10 +84,9 @@ func NewServer(hub task.Hub, options ServerOptions) *Server {
 		options.Budget.SetLimit(math.MaxInt64)
 	}
 
-	s := &Server{hub: hub, options: options}
-	s.open, s.endOfLife = context.WithCancel(context.Background())
-	s.grpc = newGRPCServer(s)
-	return s
+	next := &Server{hub: s.hub, options: options, open: s.open, endOfLife: s.endOfLife}
+	next.grpc = newGRPCServer(next)
+	return next
 }
 
 // Serve answers a request for one upstream, or for [task.AllServers]. rest is
@@ -101,10 +107,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, upstream, rest st
 
 // Close ends event streams, WebSockets and gRPC calls, which would otherwise
 // hold up [http.Server.Shutdown] or outlive it. Their tasks go on.
-func (s *Server) Close() {
-	s.endOfLife()
-	s.grpc.Stop()
-}
+func (s *Server) Close() { s.endOfLife() }
 
 // contain, when deferred, turns a panic into an error. It does for gRPC's and
 // WebSocket's goroutines what net/http does for its own.

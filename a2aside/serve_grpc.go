@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -27,7 +28,9 @@ import (
 // unless the bridge has just one upstream and that is an agent.
 func (s *Server) ServeGRPC(w http.ResponseWriter, r *http.Request) {
 	response := &grpcResponse{ResponseWriter: w, request: r, control: http.NewResponseController(w), timeout: s.options.WriteTimeout}
-	s.grpc.ServeHTTP(response, r.WithContext(context.WithValue(r.Context(), grpcResponseKey{}, response)))
+	ctx, cancel := crew.Within(context.WithValue(r.Context(), grpcResponseKey{}, response), s.open)
+	defer cancel()
+	s.grpc.ServeHTTP(response, r.WithContext(ctx))
 }
 
 type grpcResponseKey struct{}

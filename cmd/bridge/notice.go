@@ -33,24 +33,37 @@ type notice struct {
 
 // announce lets commands find a bridge that listens, until withdraw is called.
 func announce(bridge *app.App, cfg *config.Config) (withdraw func()) {
-	posted := notice{URL: bridge.URL(), Certificate: cfg.TLSCert}
-	for _, upstream := range cfg.Upstreams {
-		posted.Upstreams = append(posted.Upstreams, upstream.Name)
-	}
 	noticesIn(bridge.DataDir()) // To clear away those of bridges that were killed.
 	path := filepath.Join(bridge.DataDir(), strings.Replace(noticePattern, "*", rand.Text()[:8], 1))
 	lock := flock.New(path + lockSuffix)
-	content, err := json.Marshal(posted)
-	if err == nil {
-		err = lock.Lock()
+	bridge.Observe(func(current *config.Config) {
+		posted := notice{URL: bridge.URL(), Certificate: cfg.TLSCert} // Only a restart changes these.
+		for _, upstream := range current.Upstreams {
+			posted.Upstreams = append(posted.Upstreams, upstream.Name)
+		}
+		if err := posted.write(path, lock); err != nil {
+			bridge.Logger.Warn("commands may need --url to find this bridge", "error", err)
+		}
+	})
+	return func() {
+		bridge.Observe(nil)
+		removeNotice(path, lock)
 	}
-	if err == nil {
-		err = os.WriteFile(path, content, 0o600)
-	}
+}
+
+func (n notice) write(path string, lock *flock.Flock) error {
+	content, err := json.Marshal(n)
 	if err != nil {
-		bridge.Logger.Warn("commands will need --url to find this bridge", "error", err)
+		return err
 	}
-	return func() { removeNotice(path, lock) }
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	draft := path + ".new" // So that no command reads half of it.
+	if err := os.WriteFile(draft, content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 func removeNotice(path string, lock *flock.Flock) {

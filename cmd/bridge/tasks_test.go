@@ -169,6 +169,17 @@ func TestCommandsFindTheBridgeMeant(t *testing.T) {
 	}
 }
 
+func TestCommandsFindAnUpstreamThatAReloadAdded(t *testing.T) {
+	s, agent := newOperatorShell(t), testkit.StartAgent(t)
+	s.serve("agents: {first: {" + agent.Keys + "}}")
+	second, file := s.serve("agents: {second: {" + agent.Keys + "}}")
+	if err := os.WriteFile(file, []byte("agents: {added: {"+agent.Keys+"}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	second.Log.Await(t, "applied the changed config")
+	s.expect(0, "call added", "added/answer")
+}
+
 func TestTheDemoCanStayUpBesideABridge(t *testing.T) {
 	s := newOperatorShell(t)
 	demo := testkit.Run(t, s.command("demo", "--serve", "--listen", "127.0.0.1:0"))

@@ -41,15 +41,16 @@ type App struct {
 	sealer   *seal.Sealer
 	front    *policy.Front
 	mcp      *mcpside.Server
+	a2a      *a2aside.Server // each config's own is made from it, and closes with it
 	live     atomic.Pointer[liveSettings]
 	draining atomic.Bool
 	opened   chan struct{} // closed once front is set, which deliveries need
 
-	mu         sync.Mutex // guards the rest, and orders reloads
-	workers    map[string]*worker
-	a2aServers []*a2aside.Server // replaced ones still have streams to end
-	port       *port             // nil until Listen
-	retiring   sync.WaitGroup
+	mu       sync.Mutex // guards the rest, and orders reloads
+	workers  map[string]*worker
+	observer func(*config.Config)
+	port     *port // nil until Listen
+	retiring sync.WaitGroup
 }
 
 // liveSettings are what a request reads, and a reload replaces as one.
@@ -94,6 +95,7 @@ func (a *App) openBus(ctx context.Context, cfg *config.Config) error {
 		ID: hex.EncodeToString(id[:6]), Version: a.options.Version, Sealer: a.sealer, Audit: a.audit, Telemetry: a.telemetry,
 	})
 	a.mcp = mcpside.NewServer(a.front, a.mcpOptions(cfg))
+	a.a2a = a2aside.NewServer(a.front, a2aside.ServerOptions{})
 	return nil
 }
 
@@ -143,9 +145,7 @@ func (a *App) Close(ctx context.Context) {
 		a.Logger.Warn("stopping with calls in flight", "error", err)
 	}
 	a.mcp.Close()
-	for _, server := range a.a2aServers {
-		server.Close()
-	}
+	a.a2a.Close()
 	if a.port != nil {
 		a.port.close(ctx)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/bus"
 	"mcp-a2a-bridge/internal/config"
 	"mcp-a2a-bridge/internal/outbound"
@@ -30,6 +29,16 @@ func (a *App) Follow(ctx context.Context, source *config.Source) {
 			continue
 		}
 		a.Logger.Info("applied the changed config")
+	}
+}
+
+// Observe calls observer with the config in force, and with each later one,
+// until Observe is called again. Nil only ends the last.
+func (a *App) Observe(observer func(*config.Config)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.observer = observer; observer != nil {
+		observer(a.live.Load().config)
 	}
 }
 
@@ -76,10 +85,12 @@ func (a *App) Apply(cfg *config.Config) error {
 func (a *App) publish(cfg *config.Config, webhooks *outbound.Webhooks) {
 	live := &liveSettings{config: cfg, webhooks: webhooks}
 	if a.port != nil {
-		live.a2a = a2aside.NewServer(a.front, a.a2aOptions(cfg, webhooks))
-		a.a2aServers = append(a.a2aServers, live.a2a)
+		live.a2a = a.a2a.WithOptions(a.a2aOptions(cfg, webhooks))
 	}
 	a.live.Store(live)
+	if a.observer != nil {
+		a.observer(cfg)
+	}
 }
 
 // dialChanged prepares the upstreams that are new or different in cfg.
