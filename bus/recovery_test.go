@@ -161,6 +161,25 @@ func TestSilentWorkerIsTakenOverAndFenced(t *testing.T) {
 	equal(t, "cancels by the old worker", len(stale.canceled), 0)
 }
 
+func TestCancelIsStoredWhenTheOwnerFallsSilentAfterItsUpstreamHasGone(t *testing.T) {
+	t.Parallel()
+	nats, g := startNATS(t, server.Options{}), newGate()
+	v := newValve(t, nats)
+	front, back := open(t, bus.Options{URL: nats.ClientURL(), Timers: quick}), open(t, bus.Options{URL: v.url, Timers: quick})
+	w := rig{front, back}.work(t, task.KindAgent, byText(g))
+	running := start(t, front, say("resumable", task.Delivery{}))
+	drained := make(chan error)
+	go func() { drained <- w.Drain(t.Context()) }()
+	eventually(t, "the upstream has gone", func() bool { return len(front.Catalog().Upstreams) == 0 })
+
+	v.shut(t)
+	equal(t, "state", must(front.Cancel(t.Context(), ref(running)))(t).Status.State, task.Canceled)
+	v.reopen()
+	close(g.open)
+	equal(t, "the drain's error", receive(t, drained), nil)
+	equal(t, "state after the owner's result", must(back.Get(t.Context(), ref(running)))(t).Status.State, task.Canceled)
+}
+
 func TestCallOfASilentFrontIsCancelled(t *testing.T) {
 	t.Parallel()
 	nats, g := startNATS(t, server.Options{}), newGate()
