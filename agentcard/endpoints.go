@@ -274,9 +274,9 @@ func isInternalName(host string) bool {
 	return !strings.ContainsAny(host, ".:") || slices.Contains([]string{".internal", ".local", ".svc"}, path.Ext(host))
 }
 
-// Port returns the port of an http or https URL, given or not.
+// Port returns the port of an HTTP or WebSocket URL, given or not.
 func Port(u *url.URL) string {
-	if u.Scheme == "https" {
+	if u.Scheme == "https" || u.Scheme == "wss" {
 		return cmp.Or(u.Port(), "443")
 	}
 	return cmp.Or(u.Port(), "80")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -245,16 +244,6 @@ func agrees(ctx context.Context, in io.Reader, out io.Writer) bool {
 	if file, ok := in.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		return true
 	}
-	fmt.Fprint(out, "Run it? [y/N] ")
-	typed := make(chan string, 1)
-	go func() { // After a Ctrl-C it ends with the process, since a terminal's read can't be stopped.
-		line, _ := bufio.NewReader(in).ReadString('\n')
-		typed <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-typed:
-		return word == "y" || word == "yes"
-	case <-ctx.Done():
-		return false
-	}
+	yes, _ := terminal.NewPrompter(in, out).Agrees(ctx, "Run it?") // No answer is a no.
+	return yes
 }

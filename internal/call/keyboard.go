@@ -1,7 +1,6 @@
 package call
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json/jsontext"
@@ -16,48 +15,14 @@ import (
 	"mcp-a2a-bridge/mapping"
 )
 
-// A keyboard asks a person for lines and forms. The end of their input is io.EOF.
-type keyboard struct {
-	in    io.Reader
-	out   io.Writer
-	lines *bufio.Reader
-}
-
-func (k *keyboard) line(ctx context.Context, prompt string) (string, error) {
-	if k.lines == nil {
-		k.lines = bufio.NewReader(k.in)
-	}
-	fmt.Fprint(k.out, prompt)
-	var text string
-	read := make(chan error, 1)
-	go func() { // After a Ctrl-C it ends with the process, since a terminal's read can't be stopped.
-		var err error
-		text, err = k.lines.ReadString('\n')
-		read <- err
-	}()
-	var err error
-	select {
-	case err = <-read:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
-		fmt.Fprintln(k.out)
-		return "", err
-	}
-	return strings.TrimSpace(text), nil
-}
-
-func (k *keyboard) agrees(ctx context.Context, question string) (bool, error) {
-	word, err := k.line(ctx, question+" [y/N] ")
-	return strings.EqualFold(word, "y") || strings.EqualFold(word, "yes"), err
-}
+// A keyboard asks a person for forms as well as lines.
+type keyboard struct{ *terminal.Prompter }
 
 // fill asks for a form's fields one by one. A form with none is a yes or a no.
 func (k *keyboard) fill(ctx context.Context, form jsontext.Value) (jsontext.Value, error) {
 	content, outline := jsontext.Value("{}"), schema.OutlineOf(form)
 	if len(outline.Properties) == 0 {
-		yes, err := k.agrees(ctx, "Go on?")
+		yes, err := k.Agrees(ctx, "Go on?")
 		if err == nil && !yes {
 			err = io.EOF
 		}
@@ -76,14 +41,14 @@ func (k *keyboard) fill(ctx context.Context, form jsontext.Value) (jsontext.Valu
 // field asks until it has a value that fits, or nil for one that may be left out.
 func (k *keyboard) field(ctx context.Context, name string, field jsontext.Value, required bool) (jsontext.Value, error) {
 	if about := rawjson.GetString(field, "description"); about != "" {
-		fmt.Fprintf(k.out, "  %s\n", terminal.Text(about))
+		fmt.Fprintf(k.Out, "  %s\n", terminal.Text(about))
 	}
 	label := cmp.Or(rawjson.GetString(field, "title"), name)
 	if hints := hintsFor(field, required); len(hints) > 0 {
 		label += " (" + strings.Join(hints, "; ") + ")"
 	}
 	for {
-		text, err := k.line(ctx, "  "+terminal.Line(label, 10*lineWidth)+": ")
+		text, err := k.Ask(ctx, "  "+terminal.Line(label, 10*lineWidth)+": ")
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +56,7 @@ func (k *keyboard) field(ctx context.Context, name string, field jsontext.Value,
 			return fallback, nil
 		}
 		if text == "" {
-			fmt.Fprintln(k.out, "  This one is needed. Ctrl-D declines the question.")
+			fmt.Fprintln(k.Out, "  This one is needed. Ctrl-D declines the question.")
 			continue
 		}
 		value := mapping.FieldValue(field, text)
@@ -99,7 +64,7 @@ func (k *keyboard) field(ctx context.Context, name string, field jsontext.Value,
 		if len(problems) == 0 {
 			return value, nil
 		}
-		fmt.Fprintf(k.out, "  That does not fit: %s\n", terminal.Line(problems[0].Message, 2*lineWidth))
+		fmt.Fprintf(k.Out, "  That does not fit: %s\n", terminal.Line(problems[0].Message, 2*lineWidth))
 	}
 }
 

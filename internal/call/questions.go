@@ -27,14 +27,14 @@ func (c *conversation) answer(ctx context.Context) error {
 		return c.leaveWaiting(question, isConfirmation)
 	case isConfirmation:
 		fmt.Fprintln(c.Err, terminal.Text(strings.TrimSuffix(status.Message.Text(), "\nAnswer yes or no.")))
-		approved, err := c.keyboard.agrees(ctx, "Run it?")
+		approved, err := c.keyboard.Agrees(ctx, "Run it?")
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
 		return c.confirm(ctx, question, approved)
 	case question.Requests == nil: // It wants a sign-in, and gives no link.
 		fmt.Fprintln(c.Err, terminal.Text(question.Text))
-		if _, err := c.keyboard.line(ctx, "Press Enter when that is done. "); err != nil {
+		if _, err := c.keyboard.Ask(ctx, "Press Enter when that is done. "); err != nil {
 			return c.leaveWaiting(question, false)
 		}
 		return c.reply(ctx, task.NewMessage(task.RoleUser, task.TextPart("That is done. Please go on.")))
@@ -77,7 +77,7 @@ func (c *conversation) elicit(ctx context.Context, request jsontext.Value) (json
 	var content jsontext.Value
 	var err error
 	if link := rawjson.GetString(params, "url"); rawjson.GetString(params, "mode") == "url" {
-		_, err = c.keyboard.line(ctx, "Open "+terminal.Text(link)+"\nPress Enter when you are done there. ")
+		_, err = c.keyboard.Ask(ctx, "Open "+terminal.Text(link)+"\nPress Enter when you are done there. ")
 	} else {
 		content, err = c.keyboard.fill(ctx, rawjson.Get(params, "requestedSchema"))
 	}

@@ -78,7 +78,7 @@ func (s *Shell) run(ctx context.Context, order Order) error {
 	}
 	agent, release := s.Bridge.Dial(ctx, upstream)
 	defer release()
-	c := &conversation{Shell: s, agent: agent, call: *callOf(upstream), keyboard: keyboard{in: s.In, out: s.Err}}
+	c := &conversation{Shell: s, agent: agent, call: *callOf(upstream), keyboard: keyboard{terminal.NewPrompter(s.In, s.Err)}}
 	card, err := agent.Card(ctx, &c.call)
 	if err != nil {
 		return err

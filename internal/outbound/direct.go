@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mcp-a2a-bridge/agentcard"
 )
 
 // A pool is an http.Transport, with a short cut for what a sidecar mostly
@@ -89,7 +91,7 @@ func (p *pool) connect(ctx context.Context, request *http.Request) (*directConn,
 		}
 		conn.hangUp()
 	}
-	socket, err := p.DialContext(ctx, "tcp", net.JoinHostPort(request.URL.Hostname(), cmp.Or(request.URL.Port(), "80")))
+	socket, err := p.DialContext(ctx, "tcp", net.JoinHostPort(request.URL.Hostname(), agentcard.Port(request.URL)))
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package outbound
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,13 +21,7 @@ type origin struct {
 }
 
 func originOf(u *url.URL) origin {
-	o := origin{secure: u.Scheme == "https" || u.Scheme == "wss", host: strings.ToLower(u.Hostname())}
-	if o.secure {
-		o.port = cmp.Or(u.Port(), "443")
-	} else {
-		o.port = cmp.Or(u.Port(), "80")
-	}
-	return o
+	return origin{secure: u.Scheme == "https" || u.Scheme == "wss", host: strings.ToLower(u.Hostname()), port: agentcard.Port(u)}
 }
 
 // secured returns where an upgrade to https leads. Whatever may go to o in the

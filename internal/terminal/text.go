@@ -1,4 +1,4 @@
-// Package terminal makes a peer's text safe to print.
+// Package terminal makes a peer's text safe to print, and asks a person for lines.
 package terminal
 
 import (
