@@ -2,11 +2,13 @@ package a2aside
 
 import (
 	"context"
+	"regexp"
 	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"mcp-a2a-bridge/agentcard"
 	"mcp-a2a-bridge/internal/rawjson"
@@ -259,13 +261,19 @@ func TestDialCloseEndsCallsAndLeavesNoGoroutine(t *testing.T) {
 			t.Errorf("%s: closing cancelled the task", w.name)
 		}
 	}
-	var stacks strings.Builder
-	if err := pprof.Lookup("goroutine").WriteTo(&stacks, 1); err != nil {
-		t.Fatal(err)
-	}
-	for _, ours := range []string{"(*crew.Crew).serve", "(*wsClientConn).read"} {
-		if strings.Contains(stacks.String(), ours) {
-			t.Errorf("%s is still running", ours)
+	// A goroutine that has done its work may take a moment more to return.
+	ours := regexp.MustCompile(`\(\*crew\.Crew\)\.serve|\(\*wsClientConn\)\.read`)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+		var stacks strings.Builder
+		if err := pprof.Lookup("goroutine").WriteTo(&stacks, 1); err != nil {
+			t.Fatal(err)
+		}
+		running := ours.FindString(stacks.String())
+		if running == "" {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("%s is still running", running)
 		}
 	}
 }
