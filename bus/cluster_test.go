@@ -3,7 +3,6 @@ package bus_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,14 +12,11 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"mcp-a2a-bridge/bus"
+	"mcp-a2a-bridge/internal/testkit/port"
 	"mcp-a2a-bridge/task"
 )
 
-func freePort(t *testing.T) int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
+func freePort(t testing.TB) int { return int(port.For(t).Port()) }
 
 // startCluster runs three servers, and returns them with the options to restart them by.
 func startCluster(t *testing.T) (servers []*server.Server, options []server.Options, url string) {

@@ -214,7 +214,7 @@ func startNATS(t testing.TB, options server.Options) *server.Server {
 	t.Helper()
 	options.Host, options.JetStream, options.NoSigs = "127.0.0.1", true, true
 	if options.StoreDir == "" {
-		options.Port, options.StoreDir = server.RANDOM_PORT, t.TempDir()
+		options.Port, options.StoreDir = freePort(t), t.TempDir()
 	}
 	s := must(server.NewServer(&options))(t)
 	s.Start()
