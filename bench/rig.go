@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -96,18 +97,12 @@ func (r *rig) startNATS(ctx context.Context, b *bench) (url string, err error) {
 	if err != nil {
 		return "", err
 	}
-	address, err := freeAddress()
-	if err != nil {
-		return "", err
-	}
-	host, port, _ := net.SplitHostPort(address)
-	return "nats://" + address, r.launch(ctx, exec.Command(binary, "-a", host, "-p", port, "-js", "-sd", filepath.Join(r.dir, "nats")), address)
+	command := exec.Command(binary, "-a", "127.0.0.1", "-p", "-1", "-js", "-sd", filepath.Join(r.dir, "nats"))
+	address, err := r.launch(ctx, command, `client connections on (\S+)\n`)
+	return "nats://" + address, err
 }
 
 func (r *rig) startBridge(ctx context.Context, binary, config string) (err error) {
-	if r.address, err = freeAddress(); err != nil {
-		return err
-	}
 	file := filepath.Join(r.dir, "bridge.yaml")
 	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
 		return err
@@ -118,10 +113,11 @@ func (r *rig) startBridge(ctx context.Context, binary, config string) (err error
 		r.bridge = exec.Command(binary, append([]string{"stdio"}, settings...)...)
 		r.stdin, inErr = r.bridge.StdinPipe()
 		r.stdout, outErr = r.bridge.StdoutPipe()
-		return errors.Join(inErr, outErr, r.launch(ctx, r.bridge, ""))
+		_, err := r.launch(ctx, r.bridge, "")
+		return errors.Join(inErr, outErr, err)
 	}
-	r.bridge = exec.Command(binary, append([]string{"serve", "--listen", r.address}, settings...)...)
-	if err := r.launch(ctx, r.bridge, r.address); err != nil {
+	r.bridge = exec.Command(binary, append([]string{"serve", "--listen", "127.0.0.1:0"}, settings...)...)
+	if r.address, err = r.launch(ctx, r.bridge, `http://([^\s"]+)/ui`); err != nil {
 		return err
 	}
 	_, err = r.request(http.MethodGet, "/readyz", nil, "", new(bytes.Buffer))
@@ -132,16 +128,17 @@ func (r *rig) dataDir() string { return filepath.Join(r.dir, "data") }
 
 func (r *rig) logFile() string { return filepath.Join(r.dir, "log") }
 
-// launch runs a program until the rig is closed, and waits for its port if it has one.
-func (r *rig) launch(ctx context.Context, command *exec.Cmd, address string) error {
+// launch runs a program until the rig is closed. One that listens picks its own
+// port, since one picked for it could be taken first, and announced finds that in its log.
+func (r *rig) launch(ctx context.Context, command *exec.Cmd, announced string) (address string, err error) {
 	log, err := os.OpenFile(r.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer log.Close()
 	command.Stderr = log
 	if err := command.Start(); err != nil {
-		return err
+		return "", err
 	}
 	ctx, ended := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
@@ -150,10 +147,10 @@ func (r *rig) launch(ctx context.Context, command *exec.Cmd, address string) err
 		_ = command.Process.Kill() // It may have ended already.
 		running.Wait()
 	})
-	if address == "" {
-		return nil
+	if announced == "" {
+		return "", nil
 	}
-	return awaitPort(ctx, address)
+	return r.awaitAddress(ctx, regexp.MustCompile(announced))
 }
 
 // serve runs a far end until the rig is closed, and returns its address.
@@ -206,21 +203,17 @@ func (r *rig) request(method, path string, header http.Header, body string, repl
 	return response.Header, err
 }
 
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
-func awaitPort(ctx context.Context, address string) error {
+func (r *rig) awaitAddress(ctx context.Context, announced *regexp.Regexp) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			return conn.Close()
+		log, err := os.ReadFile(r.logFile())
+		if err != nil {
+			return "", err
+		}
+		if found := announced.FindSubmatch(log); found != nil {
+			return string(found[1]), nil
 		}
 	}
-	return fmt.Errorf("nothing listens on %s: %w", address, context.Cause(ctx))
+	return "", fmt.Errorf("it did not say where it listens: %w", context.Cause(ctx))
 }
