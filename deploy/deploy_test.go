@@ -87,17 +87,18 @@ func TestSidecarPassesItsProbesAndServesItsApp(t *testing.T) {
 	expectAppCanCall(t, bridge)
 }
 
-func freeAddress(t *testing.T) string {
+// reservePort holds a port, so that it is not given out again before its server starts.
+func reservePort(t *testing.T) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Cleanup(func() { listener.Close() })
+	return listener
 }
 
-func startNATS(t *testing.T, name, config string) *server.Server {
+func startNATS(t *testing.T, name, config string, reserved []net.Listener) *server.Server {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "nats.conf")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
@@ -111,6 +112,9 @@ func startNATS(t *testing.T, name, config string) *server.Server {
 	node, err := server.NewServer(options)
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, port := range reserved {
+		port.Close()
 	}
 	node.Start()
 	t.Cleanup(func() {
@@ -126,13 +130,16 @@ func startNATS(t *testing.T, name, config string) *server.Server {
 func TestComposeConfigsFormACluster(t *testing.T) {
 	names := []string{"nats-1", "nats-2", "nats-3"}
 	var replacements []string
+	reserved := map[string][]net.Listener{}
 	for _, name := range names {
-		replacements = append(replacements, name+":4222", freeAddress(t), name+":6222", freeAddress(t))
+		clients, routes := reservePort(t), reservePort(t)
+		reserved[name] = []net.Listener{clients, routes}
+		replacements = append(replacements, name+":4222", clients.Addr().String(), name+":6222", routes.Addr().String())
 	}
 	local := strings.NewReplacer(replacements...)
 	var nodes []*server.Server
 	for _, name := range names {
-		nodes = append(nodes, startNATS(t, name, local.Replace(strings.ReplaceAll(read(t, "compose/nats.conf"), "0.0.0.0", name))))
+		nodes = append(nodes, startNATS(t, name, local.Replace(strings.ReplaceAll(read(t, "compose/nats.conf"), "0.0.0.0", name)), reserved[name]))
 	}
 	testkit.Eventually(t, "the cluster has a leader and three members", func() bool {
 		return slices.ContainsFunc(nodes, func(node *server.Server) bool { return len(node.JetStreamClusterPeers()) == len(nodes) })
