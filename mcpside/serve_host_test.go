@@ -26,6 +26,9 @@ type servedUpstream struct {
 	name       string
 	server     *mcpside.Server
 	url        string
+	// Any test's server that closes also closes the default client's idle
+	// connections, which fails a response with no body that is just arriving.
+	client *http.Client
 }
 
 // briefWait has a call that does not end by itself return its handle soon.
@@ -69,7 +72,7 @@ func serveHub(t testing.TB, hub task.Hub, upstream string, options mcpside.Serve
 		server.Serve(w, r.WithContext(task.WithCaller(r.Context(), caller)), upstream)
 	}))
 	t.Cleanup(func() { server.Close(); web.Close() })
-	return &servedUpstream{hub: hub, name: upstream, server: server, url: web.URL}
+	return &servedUpstream{hub: hub, name: upstream, server: server, url: web.URL, client: web.Client()}
 }
 
 func awaitServed[T any](t testing.TB, events <-chan T) T {
@@ -122,7 +125,7 @@ type sdkHost struct {
 
 func (s *servedUpstream) connect(t *testing.T, kind hostKind, options *sdk.ClientOptions) sdkHost {
 	t.Helper()
-	var transport sdk.Transport = &sdk.StreamableClientTransport{Endpoint: s.url}
+	var transport sdk.Transport = &sdk.StreamableClientTransport{Endpoint: s.url, HTTPClient: s.client}
 	if kind.transport == "stdio" {
 		reader, writer := s.stdio(t)
 		transport = &sdk.IOTransport{Reader: reader, Writer: writer}
