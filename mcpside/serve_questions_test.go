@@ -124,13 +124,16 @@ func TestServedSlowUserIsAskedOnceAndHeard(t *testing.T) {
 
 func TestServedCancelClosesTheForm(t *testing.T) {
 	desk := serveDesk(t, mcpside.ServerOptions{Wait: briefWait})
-	closed := make(chan struct{})
+	shown, closed := make(chan struct{}), make(chan struct{})
 	host := desk.connect(t, hostKind{"stdio", "2025-11-25"}, answering(func(ctx context.Context, _ *sdk.ElicitParams) *sdk.ElicitResult {
+		close(shown)
 		<-ctx.Done()
 		close(closed)
 		return &sdk.ElicitResult{Action: "cancel"}
 	}))
-	host.call("bridge_cancel", toolArguments{"task_id": host.untilFormOpen("ask")}).says("cancelled")
+	id := host.untilFormOpen("ask")
+	awaitServed(t, shown) // The SDK never shows a form that is withdrawn while it is queued.
+	host.call("bridge_cancel", toolArguments{"task_id": id}).says("cancelled")
 	awaitServed(t, closed)
 }
 

@@ -3,8 +3,10 @@ package mcpside_test
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -188,15 +190,34 @@ func untilHeard(t *testing.T, heard <-chan struct{}, change func(try int)) {
 	t.Fatal("the host never heard of a change")
 }
 
+// A watchedHub says when a watch is in place.
+type watchedHub struct {
+	task.Hub
+	inPlace func()
+}
+
+func (h watchedHub) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq2[task.Change, error] {
+	return func(yield func(task.Change, error) bool) {
+		for change, err := range h.Hub.Watch(ctx, watch) {
+			if h.inPlace(); !yield(change, err) {
+				return
+			}
+		}
+	}
+}
+
 func TestServedHostHearsOfAnUpstreamsReturn(t *testing.T) {
 	forEachHost(t, func(t *testing.T, kind hostKind) {
 		agent := newDeskAgent()
 		agent.down.Store(true)
 		changed := make(chan struct{}, 100)
-		host := serveUpstream(t, task.KindAgent, agent, mcpside.ServerOptions{}).connect(t, kind, &sdk.ClientOptions{
+		watching := make(chan struct{})
+		hub := watchedHub{busWith(t, task.KindAgent, agent), sync.OnceFunc(func() { close(watching) })}
+		host := serveHub(t, hub, "desk", mcpside.ServerOptions{}).connect(t, kind, &sdk.ClientOptions{
 			ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { changed <- struct{}{} },
 		})
 		host.say("echo").failsWith("the desk is shut")
+		awaitServed(t, watching)
 		agent.down.Store(false)
 		awaitServed(t, changed)
 		host.say("echo").says("heard hello")
