@@ -5,12 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"net/http/httptrace"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"mcp-a2a-bridge/agentcard"
@@ -350,39 +353,31 @@ func TestDialHangsUpOnABlockingCallThatIsAbandoned(t *testing.T) {
 	<-hungUp
 }
 
-// pooledConnections reports each connection that goes back to the pool.
-type pooledConnections struct {
-	http.Transport
-	pooled chan error
-}
-
-func (p *pooledConnections) RoundTrip(r *http.Request) (*http.Response, error) {
-	trace := &httptrace.ClientTrace{PutIdleConn: func(err error) { p.pooled <- err }}
-	return p.Transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
-}
-
+// On a real clock a stall would cost the connection: net/http waits only 50 ms
+// for its own writer before it gives up on pooling one.
 func TestDialAnswersBeforeAStreamEndsAndKeepsItsConnection(t *testing.T) {
-	released := make(chan struct{})
-	agent := startScriptedAgent(t, scriptedCard, scriptOpen(scriptStream(scriptedWhole), released))
-	transport := &pooledConnections{pooled: make(chan error, 4)}
-	defer transport.CloseIdleConnections()
-	client := NewClient(ClientOptions{URL: agent.URL, HTTPClient: &http.Client{Transport: transport}})
-	defer client.Close()
-	if _, err := client.Card(t.Context(), nil); err != nil || <-transport.pooled != nil {
-		t.Fatal(err)
-	}
-	for range 2 {
-		ctx, done := context.WithCancel(t.Context())
-		foldTurn(client.Send(ctx, textRequest("hi")), nil).want(t, task.Completed, "whole")
-		done()
-		released <- struct{}{}
-		if err := <-transport.pooled; err != nil {
-			t.Fatal(err)
+	synctest.Test(t, func(t *testing.T) {
+		released := make(chan struct{})
+		routes := http.NewServeMux()
+		routes.Handle("/.well-known/agent-card.json", scriptBody(http.StatusOK, "application/json", scriptedCard))
+		routes.Handle("/rpc", scriptOpen(scriptStream(scriptedWhole), released))
+		agent := httptest.NewTestServer(t, routes)
+		var connections atomic.Int32
+		agent.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context { connections.Add(1); return ctx }
+		client := NewClient(ClientOptions{URL: "http://travel.test", HTTPClient: agent.Client()})
+		defer client.Close()
+		for range 2 {
+			ctx, done := context.WithCancel(t.Context())
+			foldTurn(client.Send(ctx, textRequest("hi")), nil).want(t, task.Completed, "whole")
+			done()
+			synctest.Wait()
+			released <- struct{}{}
+			synctest.Wait()
 		}
-	}
-	if got := agent.connections(); got != 1 {
-		t.Errorf("it took %d connections", got)
-	}
+		if got := connections.Load(); got != 1 {
+			t.Errorf("it took %d connections", got)
+		}
+	})
 }
 
 func TestDialSendsOnlyTheSkillThatWasChecked(t *testing.T) {

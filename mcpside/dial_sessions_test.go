@@ -2,11 +2,14 @@ package mcpside_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
 
+	"mcp-a2a-bridge/mcpside"
 	"mcp-a2a-bridge/task"
 )
 
@@ -36,21 +39,22 @@ func TestDialIsolatesCallers(t *testing.T) {
 }
 
 func TestDialEndsAnUnusedSession(t *testing.T) {
-	ended := make(chan string, 2)
-	options := dialHandler(t, &scriptedServer{script: dialScript{
-		"initialize":      welcomeSession,
-		"tools/call":      func(r *scriptedRequest) { r.result(scriptedText("done")) },
-		http.MethodDelete: func(r *scriptedRequest) { ended <- r.http.Header.Get("Mcp-Session-Id") },
-	}})
-	options.Isolate, options.IdleTimeout = true, 200*time.Millisecond
-	d := dial(t, options)
-	d.callAs("ann", "work").wantAnswer("done")
-	if session := <-ended; session != "s2" {
-		t.Errorf("session %s was ended, want the caller's", session)
-	}
-	if d.Close(); len(ended) != 1 {
-		t.Error("Close left the shared session open")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		ended := make(chan string, 2)
+		server := httptest.NewTestServer(t, &scriptedServer{script: dialScript{
+			"initialize":      welcomeSession,
+			"tools/call":      func(r *scriptedRequest) { r.result(scriptedText("done")) },
+			http.MethodDelete: func(r *scriptedRequest) { ended <- r.http.Header.Get("Mcp-Session-Id") },
+		}})
+		d := dial(t, mcpside.ClientOptions{URL: "http://shop.test", HTTP: server.Client(), Isolate: true, IdleTimeout: time.Second})
+		d.callAs("ann", "work").wantAnswer("done")
+		if session := <-ended; session != "s2" {
+			t.Errorf("session %s was ended, want the caller's", session)
+		}
+		if d.Close(); len(ended) != 1 {
+			t.Error("Close left the shared session open")
+		}
+	})
 }
 
 func TestDialCloseLeavesNothingRunning(t *testing.T) {
