@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"mcp-a2a-bridge/internal/auth"
@@ -104,26 +105,27 @@ func TestChallengesLeadToTheIssuer(t *testing.T) {
 func TestTheIssuerMayComeAndGo(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
 	issuer.SetDown(true)
-	handler := newGate(t, oauthOptions(issuer)).Require(whoami)
-	call := func() *httptest.ResponseRecorder { return ask(handler, "POST /mcp", bearer(goodToken(issuer, nil))) }
+	synctest.Test(t, func(t *testing.T) {
+		handler := newGate(t, oauthOptions(issuer)).Require(whoami)
+		call := func() *httptest.ResponseRecorder {
+			synctest.Wait() // go-oidc hands a fetch that has just ended to whoever asks in the same instant.
+			return ask(handler, "POST /mcp", bearer(goodToken(issuer, nil)))
+		}
 
-	want(t, ask(handler, "POST /mcp", bearer("planner-token")), 200, "planner")
-	if issuer.Requests("/.well-known/openid-configuration") != 0 {
-		t.Error("the issuer was asked before it was needed")
-	}
-	want(t, call(), 503, "try again")
-	issuer.SetDown(false)
-	want(t, call(), 200, "")
-	issuer.SetDown(true)
-	want(t, call(), 200, "")
-	issuer.RotateKey()
-	want(t, call(), 503, "try again")
-	issuer.SetDown(false)
-	// go-oidc hands a fetch that has just failed to whoever asks in the same instant.
-	for call().Code == 503 {
-		time.Sleep(time.Millisecond)
-	}
-	want(t, call(), 200, "")
+		want(t, ask(handler, "POST /mcp", bearer("planner-token")), 200, "planner")
+		if issuer.Requests("/.well-known/openid-configuration") != 0 {
+			t.Error("the issuer was asked before it was needed")
+		}
+		want(t, call(), 503, "try again")
+		issuer.SetDown(false)
+		want(t, call(), 200, "")
+		issuer.SetDown(true)
+		want(t, call(), 200, "")
+		issuer.RotateKey()
+		want(t, call(), 503, "try again")
+		issuer.SetDown(false)
+		want(t, call(), 200, "")
+	})
 }
 
 func TestBadTokensDoNotFloodTheIssuer(t *testing.T) {
