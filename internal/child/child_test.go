@@ -152,11 +152,8 @@ func TestWriteGivesUpOnAProgramThatDoesNotRead(t *testing.T) {
 	command := shell("exec sleep 60")
 	command.WriteTimeout = 50 * time.Millisecond
 	process, _ := start(t, command)
-	var err error
-	for range 2 {
-		err = process.Write(t.Context(), make([]byte, 4<<20))
-	}
-	if err == nil || !strings.Contains(err.Error(), "has not read its input") {
+	process.lines <- make([]byte, 4<<20) // Unlike Write, this waits however late the writer starts.
+	if err := process.Write(t.Context(), []byte("\n")); err == nil || !strings.Contains(err.Error(), "has not read its input") {
 		t.Errorf("error = %v", err)
 	}
 	gone, cancel := context.WithCancel(t.Context())
@@ -166,12 +163,15 @@ func TestWriteGivesUpOnAProgramThatDoesNotRead(t *testing.T) {
 }
 
 func TestStopAsksBeforeItKills(t *testing.T) {
-	for farewell, script := range map[string]string{
-		"stdin closed": `echo ready; read _; echo stdin closed`,
-		"terminated":   `trap 'echo terminated; exit' TERM; echo ready; while :; do sleep 60 & wait; done`,
+	for farewell, c := range map[string]struct {
+		script string
+		grace  time.Duration
+	}{
+		"stdin closed": {`echo ready; read _; echo stdin closed`, time.Minute},
+		"terminated":   {`trap 'echo terminated; exit' TERM; echo ready; while :; do sleep 60 & wait; done`, defaultGrace},
 	} {
-		command := shell(script)
-		command.Grace = 500 * time.Millisecond
+		command := shell(c.script)
+		command.Grace = c.grace
 		process, lines := start(t, command)
 		<-lines
 		if process.Stop(); len(lines) != 1 || <-lines != farewell {
