@@ -3,8 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os/exec"
 	"slices"
 	"strings"
@@ -18,19 +16,6 @@ import (
 	"mcp-a2a-bridge/test/crash/load"
 )
 
-// freeAddress stays below the ports that the system hands out, so that nothing
-// takes it while its server is down.
-func freeAddress(t *testing.T) string {
-	for range 100 {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20_000+rand.IntN(10_000))); err == nil {
-			defer listener.Close()
-			return listener.Addr().String()
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
-
 // A node is a nats-server that can be started again.
 type node struct {
 	*testkit.Process
@@ -39,7 +24,7 @@ type node struct {
 
 // newNode takes more lines for the server's config.
 func newNode(t *testing.T, name, more string) *node {
-	n := &node{name: name, address: freeAddress(t)}
+	n := &node{name: name, address: testkit.FreeAddress(t)}
 	n.config = load.File(t, fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q}\n%s", name, n.address, t.TempDir(), more))
 	return n
 }
@@ -56,7 +41,7 @@ func (n *node) url() string { return "nats://" + n.address }
 type cluster []*node
 
 func startCluster(t *testing.T) (c cluster) {
-	routes := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
+	routes := []string{testkit.FreeAddress(t), testkit.FreeAddress(t), testkit.FreeAddress(t)}
 	for i, route := range routes {
 		c = append(c, newNode(t, fmt.Sprint("n", i), fmt.Sprintf(`cluster {name: test, listen: %q, routes: ["nats://%s"]}`,
 			route, strings.Join(routes, `", "nats://`))).start(t))

@@ -120,12 +120,7 @@ func roundTrip(t *testing.T, server string) string {
 func startFixtureServer(t *testing.T, revision string) string {
 	t.Helper()
 	// It does not say which port it got, so one is found for it.
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := listener.Addr().String()
-	listener.Close()
+	address := testkit.FreeAddress(t)
 	testkit.Run(t, testkit.Outside(t, "everything-server", "-http", address, fmt.Sprint("-stateless=", revision >= "2026")))
 	testkit.Eventually(t, "the fixture server", func() bool {
 		conn, err := net.Dial("tcp", address)

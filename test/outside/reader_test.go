@@ -4,7 +4,6 @@ package outside
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -57,7 +56,7 @@ func newReader(t *testing.T) *reader {
 	r := &reader{T: t, dir: t.TempDir()}
 	r.furnish()
 	demo := r.start("bridge demo --serve --listen 127.0.0.1:0", `Serving at http://(\S+)`)
-	demoAddress, own := demo.URL, freeAddress(t)
+	demoAddress, own := demo.URL, testkit.FreeAddress(t)
 	collector := testkit.ServeHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	nats := testkit.Run(t, testkit.Outside(t, "nats-server", "-js", "-sd", t.TempDir(), "-a", "127.0.0.1", "-p", "-1")).Log.Await(t, `client connections on (\S+)\s`)[1]
 	r.env = append(r.env, "BRIDGE_LISTEN="+own)
@@ -98,15 +97,6 @@ func (r *reader) furnish() {
 	for name, value := range readersVariables {
 		r.env = append(r.env, name+"="+value)
 	}
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (r *reader) save(name, text string) {
