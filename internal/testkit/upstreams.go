@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -27,7 +28,12 @@ type Upstream struct {
 
 // NewJournal returns a journal that lasts as long as the test.
 func NewJournal(t testing.TB) scenario.Journal {
-	return scenario.Journal(filepath.Join(t.TempDir(), "journal"))
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "journal")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return scenario.Journal(path)
 }
 
 // StartAgent runs the scenario agent on some wires, by default JSON-RPC 1.0.

@@ -48,12 +48,13 @@ const (
 // LongText is 200 kB, mostly in characters of several bytes.
 func LongText() string { return string(bytes.Repeat([]byte("añ€😀"), 20_000)) }
 
-// A Journal is the path of a file, so that a child process can share it.
+// A Journal is the path of a file, so that a child process can share it. The
+// file must exist: a late note that made it would fail the removal of its directory.
 type Journal string
 
 // Note records an event of the call with this key.
 func (j Journal) Note(event, key string) {
-	file, err := os.OpenFile(string(j), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	file, err := os.OpenFile(string(j), os.O_APPEND|os.O_WRONLY, 0)
 	if err != nil {
 		return // The test is over, and its directory gone.
 	}
@@ -63,7 +64,7 @@ func (j Journal) Note(event, key string) {
 
 // Count returns how often an event was noted for a key.
 func (j Journal) Count(event, key string) int {
-	notes, _ := os.ReadFile(string(j)) // There is no file before the first note.
+	notes, _ := os.ReadFile(string(j)) // It is gone once the test is over.
 	return bytes.Count(notes, line(event, key))
 }
 
