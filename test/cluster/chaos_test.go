@@ -74,7 +74,7 @@ func TestPausedWorkerDoesNotRunWhatItsCallerGaveUp(t *testing.T) {
 	ends, url := load.StartEnds(t), newNode(t, "one", "").start(t).url()
 	front, worker := testkit.Serve(t, "--nats", url), testkit.Serve(t, "--nats", url, "--config", load.File(t, ends.Config))
 	wantAnswer(t, front, load.Plain)
-	signal(t, worker, syscall.SIGSTOP)
+	pause(t, worker)
 	client := load.Client{URL: front.URL, Upstream: load.Plain}
 	message := load.Message("late", load.Quick, "") + load.AtOnce
 	if view, err := client.A2A(t.Context(), "SendMessage", message, nil); !strings.Contains(fmt.Sprint(view.Text, err), "outcome is unknown") {
@@ -96,6 +96,14 @@ func signal(t *testing.T, to *testkit.Process, signal syscall.Signal) {
 	}
 }
 
+// pause returns once every thread has stopped, which is some time after the signal.
+func pause(t *testing.T, p *testkit.Process) {
+	signal(t, p, syscall.SIGSTOP)
+	if _, err := syscall.Wait4(p.Process.Pid, nil, syscall.WUNTRACED, nil); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (c *chaos) startBridge(i int) {
 	c.bridges[i] = c.nodes.bridge(c.t, "--config", c.config, "--wait", load.Wait)
 	c.calls.Add(c.bridges[i].URL)
@@ -113,7 +121,7 @@ func (c *chaos) pauseBridge() (mend func()) {
 	const pastItsLease = 16 * time.Second
 	bridge, woken := c.bridges[c.random.IntN(len(c.bridges))], time.After(pastItsLease)
 	c.calls.Fault(bridge.URL)
-	signal(c.t, bridge, syscall.SIGSTOP)
+	pause(c.t, bridge)
 	return func() {
 		<-woken
 		signal(c.t, bridge, syscall.SIGCONT)
