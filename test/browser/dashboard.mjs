@@ -60,6 +60,7 @@ async function send(skill, data) {
 
 async function openTool(upstream, skill) {
   await page.goto(`${url}/ui/#overview`);
+  await page.getByRole("heading", { name: "Overview" }).waitFor(); // Or the last tool's form might still be there.
   await page.goto(`${url}/ui/#try/${upstream}/${skill}`);
   await page.waitForFunction(() => document.querySelector("textarea")?.value);
 }
@@ -115,6 +116,7 @@ test("approvals appear as they come, exactly as sent, and are answered by keyboa
   await page.keyboard.press("Enter");
   await card("approved").waitFor({ state: "detached" });
   await button("Deny").click();
+  await card("denied").waitFor({ state: "detached" }); // The rows below it move when it goes.
   await see("rejected");
 
   await page.locator(`a[href="#tasks/${approved}"]`).click();
@@ -188,9 +190,11 @@ test("each host's snippet can be copied", async () => {
   await page.getByRole("link", { name: "Connect" }).click();
   await see(`claude mcp add --transport http bridge ${url}/mcp`);
   await page.getByLabel("What to offer").selectOption("desk");
+  await see(`${url}/mcp/desk`); // The buttons are made anew with it.
   await button("VS Code").click();
   await see(`"url": "${url}/mcp/desk"`);
   await button("Copy this text").first().click();
+  await see("Copied.");
   assert.deepEqual(JSON.parse(await page.evaluate(() => navigator.clipboard.readText())), { servers: { desk: { type: "http", url: `${url}/mcp/desk` } } });
   await button("Claude Desktop").click();
   await look("connect");
@@ -206,6 +210,7 @@ test("a chosen theme outlasts a reload", async () => {
 });
 
 test("the page says when the bridge is out of reach, and when the session has ended", async () => {
+  await button("Sign out").waitFor(); // A page that is cut off while it loads shows the sign-in.
   await context.setOffline(true);
   await page.getByRole("link", { name: "Overview" }).click();
   await see("The bridge cannot be reached.");
