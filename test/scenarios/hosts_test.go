@@ -173,13 +173,13 @@ type session struct {
 	t testing.TB
 }
 
-func (k hostKind) open(t *testing.T, bridge *testkit.Bridge, upstream string, options *mcp.ClientOptions) session {
+func (k hostKind) open(t *testing.T, bridge *testkit.Bridge, upstream string, options *mcp.ClientOptions, receiving ...mcp.Middleware) session {
 	t.Helper()
 	if k.transport == "http" {
-		return openSession(t, overHTTP(mcpURL(bridge, upstream)), k.revision, options)
+		return openSession(t, overHTTP(mcpURL(bridge, upstream)), k.revision, options, receiving...)
 	}
 	reader, writer := pipesTo(t, bridge, upstream)
-	return openSession(t, &mcp.IOTransport{Reader: reader, Writer: writer, MaxLineLength: 64 << 20}, k.revision, options)
+	return openSession(t, &mcp.IOTransport{Reader: reader, Writer: writer, MaxLineLength: 64 << 20}, k.revision, options, receiving...)
 }
 
 func overHTTP(url string) mcp.Transport {
@@ -189,9 +189,10 @@ func overHTTP(url string) mcp.Transport {
 // hostAt connects the most common kind of host.
 func hostAt(t testing.TB, url string) session { return openSession(t, overHTTP(url), newest, nil) }
 
-func openSession(t testing.TB, transport mcp.Transport, revision string, options *mcp.ClientOptions) session {
+func openSession(t testing.TB, transport mcp.Transport, revision string, options *mcp.ClientOptions, receiving ...mcp.Middleware) session {
 	t.Helper()
 	client := mcp.NewClient(&mcp.Implementation{Name: "host", Version: "1"}, options)
+	client.AddReceivingMiddleware(receiving...)
 	opened, err := client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {
 		t.Fatal(err)

@@ -65,10 +65,21 @@ type listener struct {
 }
 
 func listen(t *testing.T, kind hostKind, bridge *testkit.Bridge, upstream string) *listener {
-	l := new(listener)
+	l, subscribed := new(listener), new(atomic.Bool)
 	l.session = kind.open(t, bridge, upstream, &mcp.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { l.told.Store(true) },
+	}, func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method == "notifications/subscriptions/acknowledged" {
+				subscribed.Store(true)
+			}
+			return next(ctx, method, request)
+		}
 	})
+	if kind.revision == newest {
+		// The SDK subscribes in the background, and nobody is told of a change before that.
+		testkit.Eventually(t, "the host's subscription", subscribed.Load)
+	}
 	l.tools()
 	return l
 }
@@ -102,6 +113,8 @@ func TestUpstreamsThatAreDownAtTheStartArePickedUp(t *testing.T) {
 		host.say("late__answer", "at last").says("answer to at last")
 	}
 	bridge.Log.Await(t, `upstream is up" upstream=later`)
+	// That line comes before the catalog changes.
+	testkit.Eventually(t, "the server's skills", func() bool { return len(clientAt(t, bridge.URL()).card.Skills) > 0 })
 	client := clientAt(t, bridge.URL())
 	skillOn(t, client.card, "later__answer")
 	client.send(forSkill("later__answer", text("at last")), a2a.TaskStateCompleted, "answer to at last")
