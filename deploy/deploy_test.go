@@ -4,7 +4,6 @@ package deploy
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"mcp-a2a-bridge/internal/call"
 	"mcp-a2a-bridge/internal/demo"
 	"mcp-a2a-bridge/internal/testkit"
+	"mcp-a2a-bridge/internal/testkit/port"
 )
 
 const appToken = "app-0123456789abcdef"
@@ -87,18 +87,7 @@ func TestSidecarPassesItsProbesAndServesItsApp(t *testing.T) {
 	expectAppCanCall(t, bridge)
 }
 
-// reservePort holds a port, so that it is not given out again before its server starts.
-func reservePort(t *testing.T) net.Listener {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	return listener
-}
-
-func startNATS(t *testing.T, name, config string, reserved []net.Listener) *server.Server {
+func startNATS(t *testing.T, name, config string) *server.Server {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "nats.conf")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
@@ -112,9 +101,6 @@ func startNATS(t *testing.T, name, config string, reserved []net.Listener) *serv
 	node, err := server.NewServer(options)
 	if err != nil {
 		t.Fatal(err)
-	}
-	for _, port := range reserved {
-		port.Close()
 	}
 	node.Start()
 	t.Cleanup(func() {
@@ -130,16 +116,13 @@ func startNATS(t *testing.T, name, config string, reserved []net.Listener) *serv
 func TestComposeConfigsFormACluster(t *testing.T) {
 	names := []string{"nats-1", "nats-2", "nats-3"}
 	var replacements []string
-	reserved := map[string][]net.Listener{}
 	for _, name := range names {
-		clients, routes := reservePort(t), reservePort(t)
-		reserved[name] = []net.Listener{clients, routes}
-		replacements = append(replacements, name+":4222", clients.Addr().String(), name+":6222", routes.Addr().String())
+		replacements = append(replacements, name+":4222", port.For(t).String(), name+":6222", port.For(t).String())
 	}
 	local := strings.NewReplacer(replacements...)
 	var nodes []*server.Server
 	for _, name := range names {
-		nodes = append(nodes, startNATS(t, name, local.Replace(strings.ReplaceAll(read(t, "compose/nats.conf"), "0.0.0.0", name)), reserved[name]))
+		nodes = append(nodes, startNATS(t, name, local.Replace(strings.ReplaceAll(read(t, "compose/nats.conf"), "0.0.0.0", name))))
 	}
 	testkit.Eventually(t, "the cluster has a leader and three members", func() bool {
 		return slices.ContainsFunc(nodes, func(node *server.Server) bool { return len(node.JetStreamClusterPeers()) == len(nodes) })

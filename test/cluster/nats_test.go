@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"mcp-a2a-bridge/internal/testkit"
+	"mcp-a2a-bridge/internal/testkit/port"
 	"mcp-a2a-bridge/test/crash/load"
 )
 
@@ -24,7 +25,7 @@ type node struct {
 
 // newNode takes more lines for the server's config.
 func newNode(t *testing.T, name, more string) *node {
-	n := &node{name: name, address: testkit.FreeAddress(t)}
+	n := &node{name: name, address: port.For(t).String()}
 	n.config = load.File(t, fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q}\n%s", name, n.address, t.TempDir(), more))
 	return n
 }
@@ -41,7 +42,7 @@ func (n *node) url() string { return "nats://" + n.address }
 type cluster []*node
 
 func startCluster(t *testing.T) (c cluster) {
-	routes := []string{testkit.FreeAddress(t), testkit.FreeAddress(t), testkit.FreeAddress(t)}
+	routes := []string{port.For(t).String(), port.For(t).String(), port.For(t).String()}
 	for i, route := range routes {
 		c = append(c, newNode(t, fmt.Sprint("n", i), fmt.Sprintf(`cluster {name: test, listen: %q, routes: ["nats://%s"]}`,
 			route, strings.Join(routes, `", "nats://`))).start(t))

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"mcp-a2a-bridge/internal/testkit"
+	"mcp-a2a-bridge/internal/testkit/port"
 	"mcp-a2a-bridge/mcpside"
 	"mcp-a2a-bridge/task"
 )
@@ -120,7 +121,7 @@ func roundTrip(t *testing.T, server string) string {
 func startFixtureServer(t *testing.T, revision string) string {
 	t.Helper()
 	// It does not say which port it got, so one is found for it.
-	address := testkit.FreeAddress(t)
+	address := port.For(t).String()
 	testkit.Run(t, testkit.Outside(t, "everything-server", "-http", address, fmt.Sprint("-stateless=", revision >= "2026")))
 	testkit.Eventually(t, "the fixture server", func() bool {
 		conn, err := net.Dial("tcp", address)

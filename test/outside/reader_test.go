@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"mcp-a2a-bridge/internal/testkit"
+	"mcp-a2a-bridge/internal/testkit/port"
 )
 
 // What the manual takes a reader to have already.
@@ -56,7 +57,7 @@ func newReader(t *testing.T) *reader {
 	r := &reader{T: t, dir: t.TempDir()}
 	r.furnish()
 	demo := r.start("bridge demo --serve --listen 127.0.0.1:0", `Serving at http://(\S+)`)
-	demoAddress, own := demo.URL, testkit.FreeAddress(t)
+	demoAddress, own := demo.URL, port.For(t).String()
 	collector := testkit.ServeHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	nats := testkit.Run(t, testkit.Outside(t, "nats-server", "-js", "-sd", t.TempDir(), "-a", "127.0.0.1", "-p", "-1")).Log.Await(t, `client connections on (\S+)\s`)[1]
 	r.env = append(r.env, "BRIDGE_LISTEN="+own)
