@@ -131,6 +131,9 @@ const (
 		`"$defs":{"id":{"type":"integer","minimum":9007199254740993}},"required":["z"]}`
 )
 
+// patientWait is for 8 MiB, which the SDKs can take a minute over with the race detector on.
+const patientWait = "wait: 10m\n"
+
 // exactValues returns that value, and one with 8 MiB more.
 func exactValues() map[string]string {
 	return map[string]string{"small": exactValue, "8 MiB": strings.Replace(exactValue, "hi", strings.Repeat(`añ€😀\n0123`, 1<<19), 1)}
@@ -154,7 +157,7 @@ func TestJSONCrossesUnchangedFromAHostToAnAgent(t *testing.T) {
 				rawjson.Get(call, "id"), rawjson.Get(call, "params", "message", "parts"))
 		}
 	}))
-	bridge := testkit.Start(t, "inlineLimit: 0\nagents: {far: "+url+"}")
+	bridge := testkit.Start(t, patientWait+"inlineLimit: 0\nagents: {far: "+url+"}")
 	host := newRawHost(t, mcpGoTransport(t, "http", bridge, ""), false)
 	host.offersSchema(t, "far__typed")
 	for size, value := range exactValues() {
@@ -195,7 +198,7 @@ func TestJSONCrossesTwoBridgesUnchanged(t *testing.T) {
 	t.Parallel()
 	for _, binding := range []string{"jsonrpc", "rest", "websocket"} {
 		t.Run(binding, func(t *testing.T) {
-			bridge := testkit.Start(t, throughBridge(binding, startExactServer)(t).config)
+			bridge := testkit.Start(t, patientWait+throughBridge(binding, startExactServer)(t).config)
 			host := newRawHost(t, mcpGoTransport(t, "stdio", bridge, "far"), false)
 			host.offersSchema(t, "exact")
 			for size, value := range exactValues() {
