@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
@@ -84,6 +85,7 @@ type sessionWatch struct {
 	replacing sync.Mutex // guards uris and stop
 	uris      map[string]bool
 	stop      context.CancelFunc
+	placed    atomic.Bool // so that no list waits for a subscription
 
 	mu      sync.Mutex
 	streams []hostStream    // the latest last
@@ -147,6 +149,9 @@ func (session *hostSession) streamTo(ctx context.Context, reply *httpReply) {
 
 // watchOnce starts the session's watch, unless it has one.
 func (session *hostSession) watchOnce(ctx context.Context) {
+	if session.watch.placed.Load() {
+		return
+	}
 	session.watch.replacing.Lock()
 	defer session.watch.replacing.Unlock()
 	if session.watch.stop != nil {
@@ -204,5 +209,6 @@ func (session *hostSession) replaceWatch(ctx context.Context, uris map[string]bo
 		session.watch.stop()
 	}
 	session.watch.uris, session.watch.stop = uris, stop
+	session.watch.placed.Store(true)
 	return nil
 }

@@ -3,6 +3,7 @@ package mcpside
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"mcp-a2a-bridge/internal/jsonrpc"
 	"mcp-a2a-bridge/internal/rawjson"
@@ -36,6 +37,9 @@ func (q *hostRequest) answer(ctx context.Context, w *rawjson.Writer) *jsonrpc.Er
 func (q *hostRequest) dispatch(ctx context.Context, w *rawjson.Writer) error {
 	if q.malformed != nil {
 		return q.malformed
+	}
+	if q.session != nil && strings.HasSuffix(q.method, "/list") {
+		q.session.watchOnce(ctx) // Or a change just after the list was read could go untold.
 	}
 	switch q.method {
 	case methodToolsCall:

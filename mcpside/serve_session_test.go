@@ -65,6 +65,18 @@ func TestServedRefusedGETLeavesTheStream(t *testing.T) {
 	stream.next().has("method", "notifications/tools/list_changed")
 }
 
+func TestServedChangeBetweenAListAndTheStreamIsTold(t *testing.T) {
+	desk := serveDesk(t, mcpside.ServerOptions{})
+	session := desk.initialize(t, "2025-11-25").session()
+	desk.do(t, http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, session...).is(200)
+	before := desk.hub.Catalog()
+	desk.addSkills("new")
+	awaitServed(t, before.Stale)
+	stream := desk.do(t, http.MethodGet, "", session...).is(200)
+	defer time.AfterFunc(20*time.Second, func() { stream.body.Close() }).Stop()
+	stream.next().has("method", "notifications/tools/list_changed")
+}
+
 func TestServedOlderStreamGoesOnWhenTheNewerCloses(t *testing.T) {
 	desk := serveDesk(t, mcpside.ServerOptions{})
 	session := desk.initialize(t, "2025-11-25").session()

@@ -40,7 +40,7 @@ func (s *servedUpstream) do(t *testing.T, method, body string, headers ...string
 			request.Header.Del(headers[i])
 		}
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
