@@ -31,11 +31,12 @@ func (c *Client) watch(ctx context.Context, watch *task.WatchRequest, yield func
 	due := time.NewTimer(time.Until(current.due))
 	defer due.Stop()
 	var told <-chan toldChange
+	var recheck <-chan time.Time
 	if current.card.Server != nil && current.card.Streaming {
 		if told, err = c.watchBridge(ctx, watch); err != nil {
 			return err
 		}
-		due.Reset(0) // The card may have changed before the watch was in place.
+		recheck = time.After(0) // The card may have changed before the watch was in place.
 	}
 	for change, first := (task.Change{}), true; ; first = false {
 		if (first || change != task.Change{}) && !yield(change, nil) {
@@ -51,6 +52,8 @@ func (c *Client) watch(ctx context.Context, watch *task.WatchRequest, yield func
 				current, err = c.refresh(ctx, current)
 			}
 		case <-due.C:
+			current, err = c.refresh(ctx, current)
+		case <-recheck:
 			current, err = c.refresh(ctx, current)
 		case <-c.suspect:
 			current, err = c.refresh(ctx, current)
