@@ -55,6 +55,12 @@ func (p *pushes) deliver(ctx context.Context, key webhookKey, after uint64, at p
 	if err != nil {
 		return err
 	}
+	// Another bridge may have deleted the webhook before these steps, and the watch not brought that yet.
+	hooks, err := p.read(ctx, key.task)
+	if err != nil {
+		return err
+	}
+	p.note(key.task, hooks)
 	for _, step := range steps {
 		if err := p.post(ctx, key, step); err != nil {
 			return err
