@@ -340,6 +340,19 @@ func TestDialCancelsAStreamThatOutgrowsTheLimit(t *testing.T) {
 	agent.wantCalls(t, "SendStreamingMessage", "CancelTask")
 }
 
+func TestDialCancelsAgainWhenTheTaskWasJustStoppingToAsk(t *testing.T) {
+	refusal := scriptError(-32002, "task was in non-cancelable state")
+	agent, client := dialScripted(t, scriptStream(scriptedTask(scriptedStatus("input-required", "which?"))),
+		refusal, scriptResult(scriptedTask(scriptedStatus("canceled", ""))), refusal, refusal)
+	waiting := &task.Ref{Checkpoint: sendText(t, client, "hi").checkpoint}
+	if stopped, err := client.Cancel(t.Context(), waiting); err != nil || stopped.Status.State != task.Canceled {
+		t.Fatalf("got %+v, %v", stopped, err)
+	}
+	_, err := client.Cancel(t.Context(), waiting)
+	wantDialError(t, err, task.TaskNotCancelable)
+	agent.wantCalls(t, "SendStreamingMessage", "CancelTask", "CancelTask", "CancelTask", "CancelTask")
+}
+
 func TestDialHangsUpOnABlockingCallThatIsAbandoned(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	hungUp := make(chan struct{})

@@ -141,7 +141,13 @@ func (c *Client) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) 
 	if taskID == "" {
 		return nil, nil
 	}
-	stopped, err := c.askForTask(ctx, &ref.Call, &wireCall{op: opCancel, taskID: taskID, metadata: withHost(ref.Metadata, nil)})
+	cancel := func() (*task.Task, error) {
+		return c.askForTask(ctx, &ref.Call, &wireCall{op: opCancel, taskID: taskID, metadata: withHost(ref.Metadata, nil)})
+	}
+	stopped, err := cancel()
+	if task.CodeOf(err) == task.TaskNotCancelable { // a2a-go says so too while a turn is just ending in a question.
+		stopped, err = cancel()
+	}
 	if errors.Is(err, errNoReply) {
 		return nil, nil
 	}
