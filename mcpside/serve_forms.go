@@ -32,6 +32,11 @@ func (run *toolRun) askInSession(ctx context.Context, question hostQuestion) (an
 			return false, ctx.Err()
 		}
 	}
+	if run.byHandle { // A late answer may have settled the question since the task was read.
+		if err := run.load(ctx, run.task.ID); err != nil || !run.waitsAt(question.id) {
+			return true, err
+		}
+	}
 	ask, err := run.askHost(question.Requests)
 	if err != nil {
 		run.dismissed = true // There is no stream to ask on, so the model is asked.

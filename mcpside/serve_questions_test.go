@@ -122,6 +122,52 @@ func TestServedSlowUserIsAskedOnceAndHeard(t *testing.T) {
 	}
 }
 
+// A laggingHub runs a function once, between reading a task and returning it.
+type laggingHub struct {
+	task.Hub
+	meanwhile chan func()
+}
+
+func (h laggingHub) Get(ctx context.Context, ref *task.Ref) (*task.Task, error) {
+	stored, err := h.Hub.Get(ctx, ref)
+	select {
+	case run := <-h.meanwhile:
+		run()
+	default:
+	}
+	return stored, err
+}
+
+func TestServedUserIsNotAskedAgainByAWaitThatCrossesTheAnswer(t *testing.T) {
+	agent := newDeskAgent()
+	hub := laggingHub{busWith(t, task.KindAgent, agent), make(chan func(), 1)}
+	var forms atomic.Int32
+	filledIn := make(chan struct{})
+	host := serveHub(t, hub, "desk", mcpside.ServerOptions{Wait: briefWait}).connect(t, hostKind{"stdio", "2025-11-25"},
+		answering(func(context.Context, *sdk.ElicitParams) *sdk.ElicitResult {
+			forms.Add(1)
+			<-filledIn
+			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"message": "Oslo"}}
+		}))
+	id := host.untilFormOpen("ask")
+	awaitServed(t, agent.requests)
+
+	read, answered, crossing := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	hub.meanwhile <- func() { close(read); <-answered }
+	go func() {
+		_, err := host.CallTool(t.Context(), &sdk.CallToolParams{Name: "bridge_wait", Arguments: toolArguments{"task_id": id}})
+		crossing <- err
+	}()
+	awaitServed(t, read)
+	close(filledIn)
+	awaitServed(t, agent.requests)
+	host.waitFor(id).says("heard Oslo")
+	close(answered)
+	if err := awaitServed(t, crossing); err != nil || forms.Load() != 1 {
+		t.Errorf("the user saw %d forms, and the wait ended with %v", forms.Load(), err)
+	}
+}
+
 func TestServedCancelClosesTheForm(t *testing.T) {
 	desk := serveDesk(t, mcpside.ServerOptions{Wait: briefWait})
 	shown, closed := make(chan struct{}), make(chan struct{})
