@@ -6,6 +6,7 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -48,6 +49,7 @@ type executor struct {
 type play struct {
 	script, key string
 	answers     []*a2a.Message
+	cancelled   atomic.Bool
 }
 
 // A turn lasts from one message to the next question, or the end.
@@ -81,7 +83,10 @@ func (e *executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 
 func (e *executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		e.note(Cancelled, call.TaskID)
+		// The SDK drops a cancel that crosses a question, so one ending may take two.
+		if stored, found := e.plays.Load(call.TaskID); found && !stored.(*play).cancelled.Swap(true) {
+			e.note(Cancelled, call.TaskID)
+		}
 		yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateCanceled, nil), nil)
 	}
 }
