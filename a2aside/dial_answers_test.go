@@ -343,7 +343,7 @@ func TestDialCancelsAStreamThatOutgrowsTheLimit(t *testing.T) {
 func TestDialCancelsAgainWhenTheTaskWasJustStoppingToAsk(t *testing.T) {
 	refusal := scriptError(-32002, "task was in non-cancelable state")
 	agent, client := dialScripted(t, scriptStream(scriptedTask(scriptedStatus("input-required", "which?"))),
-		refusal, scriptResult(scriptedTask(scriptedStatus("canceled", ""))), refusal, refusal)
+		refusal, scriptResult(scriptedTask(scriptedStatus("canceled", ""))), refusal, scriptBody(http.StatusTooManyRequests, "text/plain", "busy"))
 	waiting := &task.Ref{Checkpoint: sendText(t, client, "hi").checkpoint}
 	if stopped, err := client.Cancel(t.Context(), waiting); err != nil || stopped.Status.State != task.Canceled {
 		t.Fatalf("got %+v, %v", stopped, err)

@@ -146,7 +146,9 @@ func (c *Client) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) 
 	}
 	stopped, err := cancel()
 	if task.CodeOf(err) == task.TaskNotCancelable { // a2a-go says so too while a turn is just ending in a question.
-		stopped, err = cancel()
+		if stopped, failed := cancel(); failed == nil {
+			return stopped, nil
+		}
 	}
 	if errors.Is(err, errNoReply) {
 		return nil, nil
