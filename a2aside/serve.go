@@ -105,7 +105,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, upstream, rest st
 	}
 }
 
-// Close ends event streams, WebSockets and gRPC calls, which would otherwise
+// Close ends event streams on every binding, and WebSockets, which would otherwise
 // hold up [http.Server.Shutdown] or outlive it. Their tasks go on.
 func (s *Server) Close() { s.endOfLife() }
 

@@ -18,7 +18,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"mcp-a2a-bridge/internal/crew"
 	"mcp-a2a-bridge/internal/rawjson"
 	"mcp-a2a-bridge/task"
 )
@@ -28,9 +27,7 @@ import (
 // unless the bridge has just one upstream and that is an agent.
 func (s *Server) ServeGRPC(w http.ResponseWriter, r *http.Request) {
 	response := &grpcResponse{ResponseWriter: w, request: r, control: http.NewResponseController(w), timeout: s.options.WriteTimeout}
-	ctx, cancel := crew.Within(context.WithValue(r.Context(), grpcResponseKey{}, response), s.open)
-	defer cancel()
-	s.grpc.ServeHTTP(response, r.WithContext(ctx))
+	s.grpc.ServeHTTP(response, r.WithContext(context.WithValue(r.Context(), grpcResponseKey{}, response)))
 }
 
 type grpcResponseKey struct{}
