@@ -193,12 +193,16 @@ func (p *pushes) watch(ctx context.Context) error {
 }
 
 func (p *pushes) note(id uuid.UUID, hooks *webhooks) {
+	p.remember(id, hooks)
+	p.deliverDue(id)
+}
+
+func (p *pushes) remember(id uuid.UUID, hooks *webhooks) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if known := p.known[id]; known == nil || known.revision < hooks.revision {
 		p.known[id] = hooks
 	}
-	p.mu.Unlock()
-	p.deliverDue(id)
 }
 
 func (p *pushes) latest(id uuid.UUID) *webhooks {

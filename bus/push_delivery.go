@@ -60,7 +60,7 @@ func (p *pushes) deliver(ctx context.Context, key webhookKey, after uint64, at p
 	if err != nil {
 		return err
 	}
-	p.note(key.task, hooks)
+	p.remember(key.task, hooks) // With note, deliveries that fail would restart each other.
 	for _, step := range steps {
 		if err := p.post(ctx, key, step); err != nil {
 			return err
