@@ -54,6 +54,9 @@ func ServerTLS(files TLS, logger *slog.Logger) (*tls.Config, error) {
 // kind have one size, and a copy may keep its time.
 func (t TLS) version() (version [3]uint64) {
 	for i, path := range []string{t.CertFile, t.KeyFile, t.ClientCAFile} {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue // A pipe can be read only once.
+		}
 		if content, err := os.ReadFile(path); err == nil {
 			version[i] = xxhash.Sum64(content)
 		}
