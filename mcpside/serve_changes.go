@@ -87,9 +87,10 @@ type sessionWatch struct {
 	stop      context.CancelFunc
 	placed    atomic.Bool // so that no list waits for a subscription
 
-	mu      sync.Mutex
-	streams []hostStream    // the latest last
-	missed  map[string]bool // the lists that changed while the host had no stream
+	mu       sync.Mutex
+	streams  []hostStream    // the latest last
+	fellBack bool            // the stream that was attached last has gone, and an older one may be dead unnoticed
+	missed   map[string]bool // the lists that changed while the host had no stream
 }
 
 // attach gives the session a stream, and tells the host what it has missed.
@@ -97,6 +98,7 @@ func (session *hostSession) attach(stream hostStream) {
 	session.watch.mu.Lock()
 	missed := session.watch.missed
 	session.watch.streams, session.watch.missed = append(session.watch.streams, stream), nil
+	session.watch.fellBack = false
 	session.watch.mu.Unlock()
 	for method := range missed {
 		session.tell(method, nil)
@@ -107,6 +109,7 @@ func (session *hostSession) detach(stream hostStream) {
 	watch := &session.watch
 	watch.mu.Lock()
 	defer watch.mu.Unlock()
+	watch.fellBack = watch.fellBack || watch.streams[len(watch.streams)-1] == stream
 	watch.streams = slices.DeleteFunc(watch.streams, func(other hostStream) bool { return other == stream })
 }
 
@@ -115,12 +118,14 @@ func (session *hostSession) tell(method string, params jsontext.Value) {
 	watch := &session.watch
 	watch.mu.Lock()
 	defer watch.mu.Unlock()
+	heard := !watch.fellBack && len(watch.streams) > 0
 	for _, stream := range slices.Backward(watch.streams) {
 		if sendToHost(stream, nil, method, params) == nil {
-			return
+			break
 		}
+		heard = false
 	}
-	if params != nil {
+	if heard || params != nil {
 		return
 	}
 	if watch.missed == nil {

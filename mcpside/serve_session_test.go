@@ -96,6 +96,13 @@ func TestServedOlderStreamGoesOnWhenTheNewerCloses(t *testing.T) {
 		}
 	})
 	older.next().has("method", "notifications/tools/list_changed")
+	stop()
+	changing.Wait()
+
+	// The older stream might have been dead, so a new one is told too.
+	newest := desk.do(t, http.MethodGet, "", session...).is(200)
+	defer time.AfterFunc(20*time.Second, func() { newest.body.Close() }).Stop()
+	newest.next().has("method", "notifications/tools/list_changed")
 }
 
 func TestServedSessionsAreCapped(t *testing.T) {
