@@ -198,7 +198,11 @@ func (f *Front) Query(ctx context.Context, query *task.Query) (jsontext.Value, e
 func (f *Front) Watch(ctx context.Context, watch *task.WatchRequest) iter.Seq2[task.Change, error] {
 	return func(yield func(task.Change, error) bool) {
 		routed := *watch
-		op, err := f.begin(opWatch, &routed.Call)
+		kind := aListWatch
+		if len(watch.Resources) > 0 {
+			kind = aResourceWatch
+		}
+		op, err := f.beginAs(kind, opWatch, &routed.Call)
 		defer op.end()
 		if err != nil {
 			yield(task.Change{}, op.fail(err))

@@ -23,19 +23,28 @@ type meter struct {
 	sweepAt int
 }
 
+// A use says which of a caller's limits hold.
+type use int
+
+const (
+	aCall use = iota
+	aResourceWatch
+	aListWatch // never reaches an upstream, so like a list it is outside the rate
+)
+
 // admit counts one more call or watch, or refuses it. The count that it returns must be released.
-func (m *meter) admit(caller string, rules *CallerRules, isWatch bool, now time.Time) (*int, error) {
+func (m *meter) admit(caller string, rules *CallerRules, kind use, now time.Time) (*int, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	used := m.usageOf(caller, now)
 	count, most, what := &used.calls, rules.Calls, "calls in flight"
-	if isWatch {
+	if kind != aCall {
 		count, most, what = &used.watches, rules.Watches, "watches for changes"
 	}
 	if most > 0 && *count >= most {
 		return nil, overloaded(time.Second, "this caller already has %d %s, which is its limit", most, what)
 	}
-	if rules.Rate > 0 {
+	if rules.Rate > 0 && kind != aListWatch {
 		limit, burst := rate.Limit(rules.Rate), max(rules.Burst, 1)
 		if used.limiter == nil || used.limiter.Limit() != limit || used.limiter.Burst() != burst {
 			used.limiter = rate.NewLimiter(limit, burst)

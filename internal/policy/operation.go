@@ -35,13 +35,17 @@ type operation struct {
 
 // begin holds a caller to its limits. The operation must be ended, refused or not.
 func (f *Front) begin(name telemetry.Op, call *task.Call) (*operation, error) {
+	return f.beginAs(aCall, name, call)
+}
+
+func (f *Front) beginAs(kind use, name telemetry.Op, call *task.Call) (*operation, error) {
 	rules := f.rules.Load()
 	op := &operation{
 		front: f, rules: rules, permit: rules.permitOf(call.Caller), contexts: f.contextsOf(rules, call.Caller.Name),
 		name: name, routed: call, began: time.Now(),
 	}
 	var err error
-	op.counted, err = f.meter.admit(call.Caller.Name, &op.permit.rules, name == opWatch, op.began)
+	op.counted, err = f.meter.admit(call.Caller.Name, &op.permit.rules, kind, op.began)
 	return op, err
 }
 
