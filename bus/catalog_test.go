@@ -39,6 +39,9 @@ func TestChangesReachEveryBridge(t *testing.T) {
 		next := watching(t, r.front, task.WatchRequest{Call: alice, Resources: []string{"a://b"}})
 		merged := watching(t, r.front, task.WatchRequest{Upstream: task.AllServers})
 		equal(t, "change", must(next())(t), task.Change{Resource: "a://b"})
+		agent.changes <- task.Change{Prompts: true}
+		equal(t, "change", must(next())(t), task.Change{Prompts: true})
+		equal(t, "merged change", must(merged())(t), task.Change{Prompts: true})
 		before := r.front.Catalog()
 		equal(t, "an unchanged catalog", r.front.Catalog(), before)
 
@@ -54,8 +57,6 @@ func TestChangesReachEveryBridge(t *testing.T) {
 		receive(t, before.Stale)
 		equal(t, "the last tool", string(must(r.front.Card(t.Context(), &alice))(t).Skill("tool1999").Tool), string(schema))
 
-		agent.changes <- task.Change{Prompts: true}
-		equal(t, "change", must(next())(t), task.Change{Prompts: true})
 		agent.changes <- task.Change{Card: true}
 		equal(t, "a change that the card does not show", must(next())(t), task.Change{Card: true})
 	})
@@ -89,6 +90,9 @@ func TestDownUpstreamKeepsItsCardAndComesBack(t *testing.T) {
 		agent := newAgent(echo)
 		r.work(t, task.KindServer, agent)
 		card, next := must(r.front.Card(t.Context(), &alice))(t), watching(t, r.front, task.WatchRequest{Call: alice})
+
+		agent.changes <- task.Change{Prompts: true} // The worker is then past its reading of the card, and watching.
+		must(next())(t)
 
 		cause := task.Errorf(task.Unavailable, "it exited")
 		agent.down.Store(cause)
