@@ -353,6 +353,18 @@ func TestDialCancelsAgainWhenTheTaskWasJustStoppingToAsk(t *testing.T) {
 	agent.wantCalls(t, "SendStreamingMessage", "CancelTask", "CancelTask", "CancelTask", "CancelTask")
 }
 
+func TestDialSendsARefusedAnswerAgainOnlyToItsOwnQuestion(t *testing.T) {
+	asks := func(text string) http.HandlerFunc {
+		return scriptResult(scriptedTask(scriptedStatus("input-required", text)))
+	}
+	busy := scriptError(-32004, "task execution is already in progress")
+	agent := startScriptedAgent(t, scriptedCard, asks("which?"), busy, asks("which?"), asks("when?"), busy, asks("where?"))
+	client := dialForTest(t, ClientOptions{URL: agent.URL, Follow: FollowBlock})
+	second := sendText(t, client, "hi").answer(t, client, "this").want(t, task.InputRequired, "")
+	wantDialError(t, second.answer(t, client, "now").err, task.UnsupportedOperation, "in progress")
+	agent.wantCalls(t, "SendMessage", "SendMessage", "GetTask", "SendMessage", "SendMessage", "GetTask")
+}
+
 func TestDialHangsUpOnABlockingCallThatIsAbandoned(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	hungUp := make(chan struct{})

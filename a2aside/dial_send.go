@@ -46,10 +46,20 @@ func (t *turn) send(ctx context.Context, request *task.Request) error {
 
 	call := t.outgoing(request, current.card)
 	opened := t.open(ctx, call)
-	if call.op == opStream && refusesStreaming(opened.err) {
+	sendPlainly := func() {
 		call = t.outgoing(request, current.card)
 		call.op = opSend
 		opened = t.open(ctx, call)
+	}
+	if call.op == opStream && refusesStreaming(opened.err) {
+		sendPlainly()
+	}
+	// a2a-go shows a question to polls a moment before it takes the answer.
+	for _, wait := range []time.Duration{20 * time.Millisecond, 500 * time.Millisecond} {
+		if t.mark.State != task.InputRequired || !refusesOperation(opened.err) || !t.stillAsksAfter(ctx, wait) {
+			break
+		}
+		sendPlainly()
 	}
 	switch {
 	case opened.err == nil:
@@ -65,8 +75,22 @@ func (t *turn) send(ctx context.Context, request *task.Request) error {
 }
 
 // refusesStreaming reports that a card promised more than its agent can do. Nothing has run.
-func refusesStreaming(err error) bool {
-	return refusesDialect(err) || task.CodeOf(err) == task.UnsupportedOperation && task.AsError(err).MCP == nil
+func refusesStreaming(err error) bool { return refusesDialect(err) || refusesOperation(err) }
+
+// refusesOperation reports that the agent itself turned a call down unrun.
+func refusesOperation(err error) bool {
+	return task.CodeOf(err) == task.UnsupportedOperation && task.AsError(err).MCP == nil
+}
+
+// stillAsksAfter waits, and reports whether the task is then at the question being answered.
+func (t *turn) stillAsksAfter(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+		return false
+	}
+	now, err := t.get(ctx)
+	return err == nil && statusStamp(now.Status) == t.mark.Question
 }
 
 // refusesMessages reports the errors with which agents turn down any message to
