@@ -41,7 +41,6 @@ type App struct {
 	sealer   *seal.Sealer
 	front    *policy.Front
 	mcp      *mcpside.Server
-	a2a      *a2aside.Server // each config's own is made from it, and closes with it
 	live     atomic.Pointer[liveSettings]
 	draining atomic.Bool
 	opened   chan struct{} // closed once front is set, which deliveries need
@@ -95,7 +94,6 @@ func (a *App) openBus(ctx context.Context, cfg *config.Config) error {
 		ID: hex.EncodeToString(id[:6]), Version: a.options.Version, Sealer: a.sealer, Audit: a.audit, Telemetry: a.telemetry,
 	})
 	a.mcp = mcpside.NewServer(a.front, a.mcpOptions(cfg))
-	a.a2a = a2aside.NewServer(a.front, a2aside.ServerOptions{})
 	return nil
 }
 
@@ -145,8 +143,8 @@ func (a *App) Close(ctx context.Context) {
 		a.Logger.Warn("stopping with calls in flight", "error", err)
 	}
 	a.mcp.Close()
-	a.a2a.Close()
 	if a.port != nil {
+		a.live.Load().a2a.Close() // And with it those of earlier configs.
 		a.port.close(ctx)
 	}
 	for _, w := range a.workers {

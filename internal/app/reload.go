@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"mcp-a2a-bridge/a2aside"
 	"mcp-a2a-bridge/bus"
 	"mcp-a2a-bridge/internal/config"
 	"mcp-a2a-bridge/internal/outbound"
@@ -85,7 +86,12 @@ func (a *App) Apply(cfg *config.Config) error {
 func (a *App) publish(cfg *config.Config, webhooks *outbound.Webhooks) {
 	live := &liveSettings{config: cfg, webhooks: webhooks}
 	if a.port != nil {
-		live.a2a = a.a2a.WithOptions(a.a2aOptions(cfg, webhooks))
+		options := a.a2aOptions(cfg, webhooks)
+		if earlier := a.live.Load().a2a; earlier != nil {
+			live.a2a = earlier.WithOptions(options)
+		} else {
+			live.a2a = a2aside.NewServer(a.front, options)
+		}
 	}
 	a.live.Store(live)
 	if a.observer != nil {
