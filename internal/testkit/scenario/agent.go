@@ -85,7 +85,7 @@ func (e *executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.
 	return func(yield func(a2a.Event, error) bool) {
 		// The SDK drops a cancel that crosses a question, so one ending may take two.
 		if stored, found := e.plays.Load(call.TaskID); found && !stored.(*play).cancelled.Swap(true) {
-			e.note(Cancelled, call.TaskID)
+			e.journal.Note(Cancelled, stored.(*play).key)
 		}
 		yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateCanceled, nil), nil)
 	}
