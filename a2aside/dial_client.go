@@ -146,8 +146,8 @@ func (c *Client) Cancel(ctx context.Context, ref *task.Ref) (*task.Task, error) 
 	}
 	stopped, err := cancel()
 	if task.CodeOf(err) == task.TaskNotCancelable { // a2a-go says so too while a turn is just ending in a question.
-		if stopped, failed := cancel(); failed == nil {
-			return stopped, nil
+		if second, failed := cancel(); failed == nil { // Any other outcome leaves the refusal standing.
+			return second, nil
 		}
 	}
 	if errors.Is(err, errNoReply) {

@@ -90,7 +90,7 @@ type sessionWatch struct {
 	mu       sync.Mutex
 	streams  []hostStream    // the latest last
 	fellBack bool            // the stream that was attached last has gone, and an older one may be dead unnoticed
-	missed   map[string]bool // the lists that changed while the host had no stream
+	missed   map[string]bool // the lists that changed while the host had no stream that it surely reads
 }
 
 // attach gives the session a stream, and tells the host what it has missed.
